@@ -81,7 +81,8 @@ class Equivalence:
 
         def number(value: Value) -> Hashable:
             if value not in numbers:
-                numbers[value] = self._constant(value) or captured(value)
+                # Tagged, so that no key that a caller chooses can equal a number or a constant.
+                numbers[value] = self._constant(value) or ("captured", captured(value))
             return numbers[value]
 
         # Only now: a block may use a value of a block that is written after it.
