@@ -3,6 +3,7 @@
 import pytest
 
 from dedup_core import dedup
+from dedup_core.ir.equivalence import Equivalence
 from tests.support import CASES, count_ops, rewritten
 
 LOAD = "memref.load %m[] : memref<i32>"
@@ -206,3 +207,23 @@ def test_a_tangle_too_large_to_search_still_blocks_a_load():
     side = f"^b{size}: cf.cond_br %c, ^store, ^end\n^store: memref.store %v, %m[] : memref<i32>\ncf.br ^end"
     text = main("\n".join([f"%x = {LOAD}", "cf.br ^b0", *hops, side, f"^end: %y = {LOAD}"]))
     assert blocker_name(dedup(text, "cse")) == "memref.store"
+
+
+@pytest.mark.parametrize(("inside", "branches"), [("arith.addi %v, %v : i32", 60), (LOAD, 120)])
+def test_the_levels_of_a_deep_nest_are_not_compared_with_each_other(inside, branches, monkeypatch):
+    def nest(name):
+        text = f"%{name}0 = arith.muli %v, %v : i32"
+        for level in range(1, 61):
+            text = f"""%{name}{level if level < 60 else ""} = scf.if %c -> i32 {{
+              %own{level} = {inside}
+              {text}
+              %sum = arith.addi %own{level}, %{name}{level - 1} : i32
+              scf.yield %sum : i32
+            }} else {{ scf.yield %v : i32 }}"""
+        return text
+
+    read, body = [], Equivalence.body
+    monkeypatch.setattr(Equivalence, "body", lambda self, op: read.append(op.name) or body(self, op))
+    result = dedup(main(f"{nest('x')}\nmemref.store %v, %m[] : memref<i32>\n{nest('y')}"), "cse")
+    assert count_ops(result.after)["scf.if"] == branches
+    assert len(read) <= 4

@@ -17,6 +17,7 @@ from dedup_core.ir.dominance import FlowGraph
 from dedup_core.ir.equivalence import Equivalence
 from dedup_core.ir.memory import NO_EFFECT, Effect, Effects, combine
 from dedup_core.ir.navigate import is_used, ops_in
+from dedup_core.ir.nesting import Nesting
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.semantics import Regions, Role
 from dedup_core.ir.table import entry, info_of
@@ -28,13 +29,15 @@ Visit: TypeAlias = "Iterator[Visit]"
 
 
 def run(rewriter: Rewriter) -> None:
-    equivalence, effects = Equivalence(), Effects(rewriter.ids)
+    equivalence, nesting, effects = Equivalence(), Nesting(rewriter.ids), Effects(rewriter.ids)
     # Callees go first: a function that loses a dead load may become pure, and its calls with it.
     for group in effects.symbols.callees_first:
         while True:
             steps = rewriter.steps
             for number in group:
-                _finish(_Simplifier(rewriter, equivalence, effects).regions(rewriter.op(number), None))
+                _finish(
+                    _Simplifier(rewriter, equivalence, nesting, effects).regions(rewriter.op(number), None)
+                )
             if rewriter.steps == steps or not effects.symbols.is_recursive(group):
                 break
             effects.forget(group)
@@ -66,11 +69,13 @@ class _Flow(NamedTuple):
 class _Simplifier:
     """One walk over one function, or over what a module has outside its functions."""
 
-    def __init__(self, rewriter: Rewriter, equivalence: Equivalence, effects: Effects) -> None:
+    def __init__(
+        self, rewriter: Rewriter, equivalence: Equivalence, nesting: Nesting, effects: Effects
+    ) -> None:
         self._rewriter = rewriter
         self._effects = effects
         self._writes = WriteLog()
-        self._reuse = Reuse(rewriter, equivalence, self._writes)
+        self._reuse = Reuse(rewriter, equivalence, nesting, self._writes)
         self._has_loads = False  # Until an op has read memory, writes are of no interest.
 
     def regions(self, op: Op, outer: Scope | None) -> Visit:

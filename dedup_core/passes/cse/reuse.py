@@ -9,10 +9,14 @@ from dedup_core.ir.bindings import Op
 from dedup_core.ir.equivalence import Equivalence, Head
 from dedup_core.ir.memory import NO_EFFECT, Effects
 from dedup_core.ir.navigate import mention
+from dedup_core.ir.nesting import Nesting
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.semantics import Role
 from dedup_core.ir.table import info_of
 from dedup_core.passes.cse.available import Available, Seen
+
+_Outline = tuple[Head, int]
+"""The head of an op, and how many ops with regions it holds."""
 
 
 class Objection(NamedTuple):
@@ -24,12 +28,15 @@ class Objection(NamedTuple):
 class Reuse:
     """Each method takes the next op of the walk, and returns whether it replaced it."""
 
-    def __init__(self, rewriter: Rewriter, equivalence: Equivalence, writes: WriteLog) -> None:
+    def __init__(
+        self, rewriter: Rewriter, equivalence: Equivalence, nesting: Nesting, writes: WriteLog
+    ) -> None:
         self._rewriter = rewriter
         self._equivalence = equivalence
+        self._nesting = nesting
         self._writes = writes
         self._available = Available()
-        self._first_with_head: dict[Head, Seen | None] = {}
+        self._first_with_head: dict[_Outline, Seen | None] = {}
 
     def simple(self, new: Seen) -> bool:
         """An op with no regions."""
@@ -51,6 +58,7 @@ class Reuse:
 
     def compound(self, new: Seen) -> bool:
         """An op whose head doesn't say everything. Its body is read only if another op has that head."""
+        self._nesting.recount(new.id)
         if new.info.terminator or not len(new.op.results):
             return False
         head = self._head(new)
@@ -63,7 +71,8 @@ class Reuse:
     def before_simplifying(self, new: Seen, effects: Effects) -> bool:
         """An op with regions, as it was written. If it stays, `compound` will see it again."""
         head = self._head(new)
-        if head not in self._first_with_head:
+        first = self._first_with_head.get(head, new)
+        if first is new or (first is not None and not first.scope.open):
             return False
         key, elided = self._whole_key(new.op, head)
         if (earlier := self._available.nearest(key)) is None:
@@ -71,15 +80,16 @@ class Reuse:
         new.effect = effects.of(new.op, new.info)
         return self._replace(new, earlier, elided)
 
-    def _head(self, seen: Seen) -> Head:
-        return self._equivalence.head(seen.op, tuple(seen.op.operands), seen.info.commutes)
+    def _head(self, seen: Seen) -> _Outline:
+        head = self._equivalence.head(seen.op, tuple(seen.op.operands), seen.info.commutes)
+        return head, self._nesting.count[seen.id]
 
-    def _whole_key(self, op: Op, head: Head) -> tuple[Hashable, Op | None]:
+    def _whole_key(self, op: Op, head: _Outline) -> tuple[Hashable, Op | None]:
         first, self._first_with_head[head] = self._first_with_head[head], None
         if first is not None and first.scope.open:
             self._available[head, self._equivalence.body(first.op).key] = first
         body = self._equivalence.body(op)
-        return (head, body.key), op if head[0].elided else body.elided
+        return (head, body.key), op if self._equivalence.signature(op).elided else body.elided
 
     def _replace_or_hide(self, new: Seen, key: Hashable, elided: Op | None) -> bool:
         new.hides = earlier = self._available.nearest(key)
