@@ -9,8 +9,8 @@ import re
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.loops import trip_count
 from dedup_core.ir.navigate import attribute, blocks_in, ops_in
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.symbols import Symbols
+from dedup_core.ir.semantics import Regions
+from dedup_core.ir.symbols import Symbols, is_call
 from dedup_core.ir.table import entry
 from dedup_core.ir.types import is_float, shape_of
 
@@ -40,7 +40,7 @@ class Flops:
         return self._known[op]
 
     def _parts(self, op: Op) -> list[Op]:
-        if entry(op.name).role is Role.CALL:
+        if is_call(op.name):
             callee = self._symbols.callee(op)
             return [] if callee is None else [callee]
         return [inner for block in blocks_in(op) for inner in ops_in(block)]
@@ -53,7 +53,7 @@ def _combine(op: Op, inside: int) -> int:
         return inside * _iterations(op)
     if info.regions is Regions.REDUCER:
         return inside * max(map(_size, op.operands), default=0)
-    if len(op.regions) or info.role is Role.CALL:
+    if len(op.regions) or is_call(op.name):
         return inside * (trip_count(op) or 1)
     if info.role is not None or not len(op.results) or _MOVES_DATA.search(op.name):
         return 0

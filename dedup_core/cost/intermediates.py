@@ -1,6 +1,7 @@
 """The bytes of the tensors that a program stores only to read them again."""
 
 from dedup_core.ir.bindings import Op, Value
+from dedup_core.ir.graphs import postorder
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import ancestors, users
 from dedup_core.ir.table import entry
@@ -28,11 +29,9 @@ def _makes_a_tile(op: Op) -> bool:
 
 
 def _is_returned(tensor: Value) -> bool:
-    stack = [tensor]
-    while stack:
-        for user in users(stack.pop()):
-            if entry(user.name).terminator:
-                return True
-            if user.name in _SAME_ELEMENTS:
-                stack.append(user.results[0])
-    return False
+    def reshaped(value: Value) -> list[Value]:
+        return [user.results[0] for user in users(value) if user.name in _SAME_ELEMENTS]
+
+    return any(
+        entry(user.name).terminator for value in postorder([tensor], reshaped) for user in users(value)
+    )

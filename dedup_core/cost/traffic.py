@@ -8,7 +8,7 @@ from dedup_core.ir.ids import Ids
 from dedup_core.ir.loops import trip_count
 from dedup_core.ir.navigate import ancestors, block_of, blocks_in
 from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.symbols import Symbols, is_private, with_role
+from dedup_core.ir.symbols import Symbols, is_call, is_private, with_role
 from dedup_core.ir.table import entry
 from dedup_core.ir.types import byte_size
 
@@ -52,7 +52,7 @@ def all_reduce_traffic(ids: Ids) -> Traffic:
         charge(op, Traffic(len(sizes), sum(size or 0 for size in sizes), None not in sizes))
 
     callers = defaultdict(list)
-    for call in with_role(ids, Role.CALL):
+    for call in ids.find(is_call):
         if (callee := symbols.callee(call)) is not None:
             callers[ids.number[callee]].append(call)
     for group in symbols.callees_first:

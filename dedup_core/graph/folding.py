@@ -58,8 +58,10 @@ class Folding:
 
     def source(self, value: Value) -> Value:
         """The value that a value comes from, looking through the slices into and out of tiled loops."""
-        while self.side.has_tiled_loops and (earlier := self._sliced_from(value)) is not None:
-            value = earlier
+        seen = set()  # Where dominance isn't verified, definitions may form a cycle.
+        while self.side.has_tiled_loops and value not in seen:
+            seen.add(value)
+            value = self._sliced_from(value) or value
         return value
 
     def inputs(self, op: Op) -> list[Input]:
@@ -101,11 +103,13 @@ class Folding:
     def consumers(self, op: Op) -> list[Op]:
         found: dict[Op, None] = {}
         values = [] if self.hides_slices(op) else list(op.results)
-        while values:
-            for user, passed_on in self._uses(values.pop(0)):
+        seen = set(values)
+        for value in values:
+            for user, passed_on in self._uses(value):
                 if passed_on is None:
                     found[self.host(user)] = None
-                else:
+                elif passed_on not in seen:
+                    seen.add(passed_on)
                     values.append(passed_on)
         return list(found)
 

@@ -8,8 +8,7 @@ from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.loops import trip_count
 from dedup_core.ir.navigate import ancestors
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import Symbols, enclosing_function, with_role
+from dedup_core.ir.symbols import Symbols, enclosing_function, is_call
 
 GUESSED_TRIPS = 2
 """A loop with unknown bounds presumably repeats."""
@@ -33,7 +32,7 @@ class Runs:
     @cached_property
     def _of_functions(self) -> dict[int, int]:
         sites: dict[int, list[Op]] = defaultdict(list)
-        for call in with_role(self.symbols.ids, Role.CALL):
+        for call in self.symbols.ids.find(is_call):
             if (callee := self.symbols.callee(call)) is not None:
                 sites[self.symbols.ids.number[callee]].append(call)
         runs: dict[int, int] = {}

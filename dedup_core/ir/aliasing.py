@@ -45,6 +45,7 @@ class Buffers:
                 self._behind[value] = _block_argument(value)
             elif (info := info_of(op)).view_of is not None:
                 views.append(value)
+                self._behind[value] = ANY_MEMORY  # It stays so if the views form a cycle, as in dead code.
                 value = op.operands[info.view_of]
             elif info.allocates:
                 self._behind[value] = Buffer(Origin.ALLOCATION, value)

@@ -1,16 +1,19 @@
-"""Walks of directed graphs whose nodes are integers, with explicit stacks."""
+"""Walks of directed graphs, with explicit stacks."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, TypeVar
+
+Node = TypeVar("Node", bound=Hashable)
 
 
 def postorder(
-    starts: Iterable[int], successors: Callable[[int], Iterable[int]], seen: set[int] | None = None
-) -> list[int]:
+    starts: Iterable[Node], successors: Callable[[Node], Iterable[Node]], seen: set[Node] | None = None
+) -> list[Node]:
     """The nodes that can be reached and are not yet `seen`, each after its successors, cycles aside."""
     seen = set() if seen is None else seen
-    order: list[int] = []
-    stack = [(-1, iter(starts))]
+    order: list[Node] = []
+    stack: list[tuple[Any, Iterator[Node]]] = [(None, iter(starts))]
     while stack:
         node, rest = stack[-1]
         following = next((each for each in rest if each not in seen), None)

@@ -1,6 +1,6 @@
 """What running an op may do, counting the ops in its regions and the functions that it calls."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from dedup_core.ir.graphs import postorder
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import blocks_in, ops_in, walk
 from dedup_core.ir.semantics import ANYWHERE, OpInfo, Role
+from dedup_core.ir.shared_tensors import Access, shared_accesses
 from dedup_core.ir.symbols import Symbols
 from dedup_core.ir.table import info_of
 from dedup_core.ir.types import is_tensor
@@ -58,8 +59,11 @@ def combine(effects: Iterable[Effect]) -> Effect:
 class Effects:
     """Works out effects and remembers them. Make a new one after creating ops."""
 
-    def __init__(self, ids: Ids) -> None:
+    def __init__(self, ids: Ids, through_tensors: Container[Access] = tuple(Access)) -> None:
+        """`through_tensors` are the accesses that count where a tensor shares its memory with a buffer."""
         self.symbols = Symbols(ids)
+        accesses = shared_accesses(self.symbols).items()
+        self.shared = {number: access for number, access in accesses if access in through_tensors}
         self._ids = ids
         self._buffers = Buffers()
         self._behind: dict[tuple[Value, ...], frozenset[Buffer]] = {}
@@ -97,8 +101,19 @@ class Effects:
 
     def own(self, op: Op, info: OpInfo) -> Effect:
         """The effect of an op, its regions aside."""
+        effect = self._stated(op, info)
+        if not self.shared or (access := self.shared.get(number := self._ids.number[op])) is None:
+            return effect
+        writes = {ANY_MEMORY: number} if access is Access.WRITE else NO_EFFECT.writes
+        allocates, observable = access is Access.CREATE, access is Access.PRESERVE
+        return combine((effect, Effect(frozenset([ANY_MEMORY]), writes, allocates, observable)))
+
+    def _stated(self, op: Op, info: OpInfo) -> Effect:
         if info.role is Role.CALL:
             return self._of_call(op)
+        # The passes follow collectives through calls alone, so a composite that holds one stays a barrier.
+        if info.role is Role.COMPOSITE and not (effect := self._of_call(op)).collective:
+            return effect
         if not (info.reads or info.writes or info.allocates or info.observable or info.collective):
             return NO_EFFECT
         reads = self._touched(op, info.reads) if info.reads else NO_EFFECT.reads

@@ -33,6 +33,8 @@ class Role(Enum):
     FUNCTION = auto()
     CALL = auto()
     """Runs the function that its `callee` attribute names, and has that function's effects."""
+    COMPOSITE = auto()
+    """Means what the function that its `decomposition` names does, but a compiler may know it by name."""
     SYMBOL_TABLE = auto()
     ALL_REDUCE = auto()
 

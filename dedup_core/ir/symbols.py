@@ -15,6 +15,11 @@ def with_role(ids: Ids, role: Role) -> list[Op]:
     return ids.find(lambda name: entry(name).role is role)
 
 
+def is_call(name: str) -> bool:
+    """Whether the ops with this name run a function that `Symbols.callee` can look up."""
+    return entry(name).role in (Role.CALL, Role.COMPOSITE)
+
+
 def symbol_name(op: Op) -> str | None:
     name = getattr(attribute(op, "sym_name"), "value", None)
     return name if isinstance(name, str) else None
@@ -56,8 +61,9 @@ class Symbols:
         return None
 
     def callee(self, call: Op) -> Op | None:
-        """The function that a call runs, if the module has its body."""
-        found = self.lookup(call, [call.attributes["callee"].value])
+        """The function that a call or a composite runs, if the module has its body."""
+        name = "decomposition" if entry(call.name).role is Role.COMPOSITE else "callee"
+        found = self.lookup(call, [call.attributes[name].value])
         if found is not None and entry(found.name).role is Role.FUNCTION and has_body(found):
             return found
         return None
@@ -68,7 +74,7 @@ class Symbols:
         number = self.ids.number
         calls: dict[int, list[int]] = {number[each]: [] for each in with_role(self.ids, Role.FUNCTION)}
         calls[0] = []
-        for call in with_role(self.ids, Role.CALL):
+        for call in self.ids.find(is_call):
             if (callee := self.callee(call)) is not None:
                 caller = enclosing_function(call)
                 calls[0 if caller is None else number[caller]].append(number[callee])
@@ -88,6 +94,10 @@ class Symbols:
         for group in self.callees_first:
             entered |= {callee for caller in group for callee in self.calls[caller]}.difference(group)
         return {each for group in self.callees_first if entered.intersection(group) for each in group}
+
+    @cached_property
+    def has_indirect_calls(self) -> bool:
+        return bool(self.ids.find(lambda name: name == "func.call_indirect"))
 
     @cached_property
     def _has_inner_tables(self) -> bool:

@@ -178,6 +178,8 @@ TORCH = "%one = torch.constant.int 1\n%p = torch.constant.float 0.5\n%no = torch
 TORCH += "%yes = torch.constant.bool true\n%none = torch.constant.none\n"
 NEW_LIST = f"torch.prim.ListConstruct %one : (!torch.int) -> {LIST}"
 DROPOUT = f"torch.aten.dropout %a, %p, %{{}} : {V}, !torch.float, !torch.bool -> {V}"
+QUANTIZED, PAIR = "!quant.uniform<i8:f32, 0.5>", "!torch.tuple<int, float>"
+GROUPS = "replica_groups = dense<[[0, 1]]> : tensor<1x2xi64>"
 CUSTOM_CALL = f"stablehlo.custom_call @f(%a) {{}} : ({T}) -> {T}"
 
 
@@ -196,12 +198,19 @@ CUSTOM_CALL = f"stablehlo.custom_call @f(%a) {{}} : ({T}) -> {T}"
         (V, f"torch.aten.bernoulli %a, %none : {V}, !torch.none -> {V}", 2),
         (V, DROPOUT.format("no"), 1),
         (V, DROPOUT.format("yes"), 2),
+        (QUANTIZED, f"quant.qcast %f : f32 to {QUANTIZED}", 1),
+        ("f32", f"quant.dcast %q : {QUANTIZED} to f32", 1),
+        ("i8", f"quant.scast %q : {QUANTIZED} to i8", 1),
+        (PAIR, f"torch.prim.TupleConstruct %one, %p : !torch.int, !torch.float -> {PAIR}", 1),
+        ("!torch.optional<int>", "torch.derefine %one : !torch.int to !torch.optional<int>", 1),
+        ("!torch.optional<tensor>", "torch.derefine %none : !torch.none to !torch.optional<tensor>", 2),
         (LIST, NEW_LIST, 2),  # The caller may change one of them.
     ],
 )
 def test_an_op_written_twice(type_, text, left):
     setup = TORCH if "torch" in text else ""
-    result = dedup(function(f"%a: {type_}", f"{setup}%0 = {text}\n%1 = {text}", type_), "cse")
+    quantized = f", %f: f32, %q: {QUANTIZED}" if "quant" in text else ""
+    result = dedup(function(f"%a: {type_}{quantized}", f"{setup}%0 = {text}\n%1 = {text}", type_), "cse")
     assert count_ops(result.after)[text.split()[0]] == left
 
 
@@ -221,6 +230,42 @@ def test_a_torch_list_is_shared_only_while_nobody_changes_it(changed):
     body += f"%0 = {view.format('%k')}\n{append}\n%1 = {view.format('%l')}"
     counts = count_ops(dedup(function(f"%a: {V}", body, "!torch.vtensor"), "cse").after)
     assert counts["torch.aten.repeat"] == counts["torch.prim.ListConstruct"] == (2 if changed else 1)
+
+
+@pytest.mark.parametrize("changed", [False, True])
+def test_a_torch_list_may_change_through_an_optional(changed):
+    optional = "!torch.optional<list<int>>"
+    total = f"torch.aten.sum.dim_IntList %a, {{}}, %no, %none : {V}, {optional}, !torch.bool, !torch.none"
+    body = TORCH
+    for name in "kl":
+        body += f"%{name} = {NEW_LIST}\n%maybe_{name} = torch.derefine %{name} : {LIST} to {optional}\n"
+    body += f"%0 = {total.format('%maybe_k')} -> !torch.vtensor\n"
+    if changed:
+        body += f"%same = torch.prim.unchecked_cast %maybe_l : {optional} -> {LIST}\n"
+        body += f"%_ = torch.aten.append.t %same, %one : {LIST}, !torch.int -> {LIST}\n"
+    body += f"%1 = {total.format('%maybe_l')} -> !torch.vtensor"
+    counts = count_ops(dedup(function(f"%a: {V}", body, "!torch.vtensor"), "cse").after)
+    assert counts["torch.aten.sum.dim_IntList"] == counts["torch.prim.ListConstruct"] == 1 + changed
+
+
+@pytest.mark.parametrize(
+    ("inside", "left"),
+    [
+        (f"stablehlo.tanh %a : {T}", 1),
+        (CUSTOM_CALL.format("{has_side_effect = true}"), 2),
+        (
+            f'"stablehlo.collective_broadcast"(%a) {{{GROUPS}}} : ({T}) -> {T}',
+            2,
+        ),
+    ],
+    ids=["pure", "effect", "collective"],
+)
+def test_a_composite_has_the_effects_of_its_decomposition(inside, left):
+    composite = f'stablehlo.composite "my.op" %a {{decomposition = @inside}} : ({T}) -> {T}'
+    text = function(f"%a: {T}", f"%0 = {composite}\n%1 = {composite}", T)
+    text += f"func.func private @inside(%a: {T}) -> {T} {{\n%0 = {inside}\nreturn %0 : {T}\n}}"
+    counts = count_ops(dedup(text).after)
+    assert (counts["stablehlo.composite"], counts["func.func"]) == (left, 2)
 
 
 def test_a_torch_list_is_read_again_after_it_changes():

@@ -1,4 +1,4 @@
-"""Structure and control flow: builtin, func, scf, cf and affine's loops."""
+"""Structure and control flow: builtin, func, scf, cf, affine's loops and gpu's ids."""
 
 from dedup_core.ir.semantics import PURE, OpInfo, Regions, Role
 from dedup_core.ir.table.rows import BARRIER, BRANCH, LOOP, OBSERVABLE, TERMINATOR, rows
@@ -6,6 +6,14 @@ from dedup_core.ir.table.rows import BARRIER, BRANCH, LOOP, OBSERVABLE, TERMINAT
 OPS = {
     "builtin.module": OpInfo(observable=True, role=Role.SYMBOL_TABLE),
     "gpu.module": OpInfo(observable=True, role=Role.SYMBOL_TABLE),
+    # A thread's place in the launch. The rest of gpu stays opaque: it depends on which lanes are active.
+    **rows(
+        "gpu",
+        """block_dim block_id cluster_block_id cluster_dim cluster_dim_blocks cluster_id global_id grid_dim
+        lane_id num_subgroups subgroup_id subgroup_size thread_id""",
+        PURE,
+    ),
+    **rows("gpu", "return terminator yield", TERMINATOR),
     "builtin.unrealized_conversion_cast": PURE,
     "func.func": OpInfo(observable=True, role=Role.FUNCTION),
     "func.call": OpInfo(role=Role.CALL),

@@ -79,7 +79,7 @@ def _shared_by_stablehlo_and_mhlo(dialect: str) -> Table:
         f"{dialect}.while": LOOP,
         **rows(dialect, "infeed outfeed rng", OBSERVABLE),
         **rows(dialect, "recv send", OpInfo(observable=True, collective=True)),
-        f"{dialect}.composite": BARRIER,  # It does whatever its decomposition does.
+        f"{dialect}.composite": replace(BARRIER, role=Role.COMPOSITE),  # `Effects` looks closer.
         f"{dialect}.custom_call": replace(BARRIER, refine=_custom_call),
         f"{dialect}.all_reduce": OpInfo(collective=True, regions=Regions.REDUCER, role=Role.ALL_REDUCE),
         **rows(dialect, "collective_reduce reduce_scatter", OpInfo(collective=True, regions=Regions.REDUCER)),

@@ -1,9 +1,9 @@
-"""Whole-array ops: tensor, linalg, tosa, and shard (called mesh up to LLVM 20)."""
+"""Whole-array ops: tensor, linalg, quant, tosa, and shard (called mesh up to LLVM 20)."""
 
 from collections.abc import Callable
 from dataclasses import replace
 
-from dedup_core.ir.bindings import Op
+from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.navigate import ancestors
 from dedup_core.ir.semantics import ANYWHERE, PURE, OpInfo, Role
 from dedup_core.ir.table.rows import (
@@ -21,6 +21,32 @@ from dedup_core.ir.table.rows import (
     touches_memrefs,
     unless,
 )
+from dedup_core.ir.types import is_tensor
+
+_WRITES_SECOND_OPERAND = {
+    *rows("tensor", "insert insert_slice pack parallel_insert_slice scatter unpack", PURE),
+    *rows("linalg", "pack unpack", PURE),
+    "vector.transfer_write",
+    "bufferization.materialize_in_destination",
+}
+_PASSES_TENSORS_ON = {
+    *rows("tensor", "bitcast cast collapse_shape expand_shape extract_slice reshape", PURE),
+    *rows("func", "call call_indirect", PURE),
+    "arith.select",
+    "builtin.unrealized_conversion_cast",
+}
+
+
+def destinations(op: Op) -> list[Value]:
+    """The tensor operands that bufferization may overwrite with an op's results. Where in doubt, all."""
+    operands = list(op.operands)
+    if op.name in _WRITES_SECOND_OPERAND:
+        operands = operands[1:2]
+    elif op.name.startswith("linalg."):
+        operands = operands[len(operands) - len(op.results) :]
+    elif op.name in _PASSES_TENSORS_ON or len(op.regions) or not any(map(is_tensor, op.results.types)):
+        return []
+    return [value for value in operands if is_tensor(value.type)]
 
 
 def _linalg(on_tensors: OpInfo, outputs: Callable[[Op], range]) -> OpInfo:
@@ -119,6 +145,7 @@ OPS = {
     # What torch-mlir lowers to where linalg has no form, such as `cumsum`.
     **rows("tm_tensor", "attention scan scatter sort topk", unless(touches_memrefs, BARRIER, usually=PURE)),
     "tm_tensor.yield": TERMINATOR,
+    **rows("quant", "dcast qcast scast", PURE),
     "tosa.const": CONSTANT,
     **rows(
         "tosa",

@@ -9,14 +9,17 @@ import re
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op, Value
+from dedup_core.ir.graphs import postorder
 from dedup_core.ir.navigate import producer, users
 from dedup_core.ir.semantics import OPAQUE, PURE, OpInfo
 from dedup_core.ir.table.aten import COMPUTE_ONLY
 from dedup_core.ir.table.rows import BRANCH, COMMUTES, CONSTANT, LOOP, OBSERVABLE, TERMINATOR, rows
 
-_IMMUTABLE = r"(?:vtensor(?:<.*>)?|int|float|bool|number|none|str|Device)"
-_VALUE = re.compile(rf"!torch\.(?:{_IMMUTABLE}|optional<{_IMMUTABLE}>)")
-_LIST = re.compile(rf"!torch\.list<(?:{_IMMUTABLE}|optional<{_IMMUTABLE}>)>")
+_IMMUTABLE = r"(?:vtensor(?:<(?:[^<>]|<[^<>]*>)*>)?|int|float|bool|number|none|str|Device)"
+_PART_OF_VALUE = rf"(?:{_IMMUTABLE}|(?:optional|tuple|union)<|>|, )"
+_VALUE = re.compile(rf"!torch\.{_PART_OF_VALUE}++")
+# A list of lists is left out: any op that takes an element out of it would hand on the inner list.
+_HOLDS_LISTS = re.compile(rf"!torch\.(?:{_PART_OF_VALUE}|list<(?:{_IMMUTABLE}|optional<{_IMMUTABLE}>)>)++")
 
 
 def _on_values(info: OpInfo) -> OpInfo:
@@ -28,7 +31,7 @@ def _given_types(op: Op, info: OpInfo) -> OpInfo:
     made = [value for value in op.results if not _is(_VALUE, value)]
     if not read and not made:
         return info
-    if not all(_is(_LIST, value) for value in [*(op.operands[index] for index in read), *made]):
+    if not all(_is(_HOLDS_LISTS, value) for value in [*(op.operands[index] for index in read), *made]):
         return OPAQUE
     return replace(info, reads=tuple(read), allocates=any(map(_may_change, made)))
 
@@ -38,7 +41,13 @@ def _is(kind: re.Pattern[str], value: Value) -> bool:
 
 
 def _may_change(new_list: Value) -> bool:
-    return any(user.name not in _LEAVE_LISTS_ALONE for user in users(new_list))
+    def holders(value: Value) -> list[Value]:
+        results = (result for user in users(value) if user.name in _WRAPPING for result in user.results)
+        return [result for result in results if not _is(_VALUE, result)]
+
+    return any(
+        user.name not in _LEAVE_LISTS_ALONE for each in postorder([new_list], holders) for user in users(each)
+    )
 
 
 def _random_unless_zero(switch: int) -> OpInfo:
@@ -55,7 +64,14 @@ def _is_zero(op: Op | None) -> bool:
     return op is not None and op.name in constants and not op.attributes["value"].value
 
 
+# They put a value into an optional or a tuple, or take it out. A list stays the same list.
+_WRAPPING = rows(
+    "torch",
+    "derefine prim.TupleConstruct prim.TupleIndex prim.TupleUnpack prim.unchecked_cast",
+    _on_values(PURE),
+)
 _COMPUTING = {
+    **_WRAPPING,
     **rows("torch.aten", COMPUTE_ONLY, _on_values(PURE)),
     # add.Tensor scales its second operand, so it doesn't commute.
     **rows(

@@ -36,7 +36,7 @@ _DEVICE_BLIND = (
     "chlo.",
     "sdy.sharding_constraint",
 )
-_EXCEPTIONS = (".partition_id", ".replica_id", ".custom_call", "tensor.empty")
+_EXCEPTIONS = (".partition_id", ".replica_id", ".custom_call", ".composite", "tensor.empty")
 
 
 class Reached(NamedTuple):

@@ -7,6 +7,7 @@ from dedup_core.ir.bindings import Block, Op
 from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import ancestors, blocks_in, producer
 from dedup_core.ir.rewriter import Rewriter
+from dedup_core.ir.shared_tensors import Access, is_conversion
 from dedup_core.passes.fuse import tiles
 from dedup_core.passes.fuse.groups import Group, Grouping, dependences_for
 from dedup_core.passes.fuse.leftovers import reuse_wholes
@@ -24,8 +25,8 @@ from dedup_core.summary import plural
 def fuse_module(rewriter: Rewriter) -> None:
     if not rewriter.module.context.is_registered_operation("linalg.generic"):
         return  # This build of MLIR holds linalg ops as text that it can't check.
-    effects = Effects(rewriter.ids)
-    buffers_as_tensors = bool(rewriter.find(lambda name: name == "bufferization.to_tensor"))
+    effects = Effects(rewriter.ids, through_tensors=[Access.WRITE])  # `Order` keeps the reads in place.
+    buffers_as_tensors = bool(rewriter.find(is_conversion))
     order_of = partial(Order, rewriter=rewriter, effects=effects, buffers_as_tensors=buffers_as_tensors)
     steps = None
     while steps != rewriter.steps:
@@ -63,9 +64,9 @@ def _untiled_blocks(rewriter: Rewriter) -> list[Block]:
 def _fuse_block(order: Order, effects: Effects, rewriter: Rewriter) -> None:
     flow = Dataflow(order.ops)
     decline_strangers(order, flow, rewriter)
-    graph = dependences_for(flow, order) if flow.nodes else None
-    if graph is None:
+    if not flow.nodes or not order.defines_before_use:
         return
+    graph = dependences_for(flow, order)
     unfit = {node: reason for node in flow.nodes if (reason := why_unfit(node, order, effects))}
     if _prepare(flow, unfit, order, rewriter):
         return  # The ops have changed. The next round looks at them anew.

@@ -97,7 +97,7 @@ class Grouping:
         self.graph.merge(large.id, small.id)
 
 
-def dependences_for(flow: Dataflow, order: Order) -> Dependences | None:
+def dependences_for(flow: Dataflow, order: Order) -> Dependences:
     """The block's graph, with each consumer looking through the views that a loop can copy."""
     direct: dict[int, dict[int, Link]] = {}
     for link in flow.links:

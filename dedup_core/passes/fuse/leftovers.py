@@ -34,10 +34,12 @@ def reuse_wholes(order: Order, effects: Effects, rewriter: Rewriter) -> None:
     """In each loop of a block, replace the tiles of an op above it by slices of that op's results."""
     wholes: dict[Value, list[Structured]] = {}
     for number, op in order.ops.items():
-        if node := structured(op, number):
+        if order.buffers_as_tensors and effects.of(op).writes:
+            wholes.clear()  # Their operands may hold other elements from here on.
+        elif node := structured(op, number):
             if node.first_init and is_used(op) and not is_fill(node) and effects.of(op).pure:
                 wholes.setdefault(op.operands[0], []).append(node)
-        elif wholes and (loop := plain_loop(op, effects)):
+        elif wholes and (loop := plain_loop(op, effects)) and order.defines_before_use:
             _reuse_in(loop, wholes, rewriter)
 
 

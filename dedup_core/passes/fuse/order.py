@@ -5,6 +5,7 @@ assertion that guards it. The ops in between that need the loop's results move t
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.edit import Edit
@@ -37,12 +38,22 @@ class Order:
             for number in self.only_assert:
                 del self.effectful[number]
         self._next_effect = dict(zip(self.effectful, list(self.effectful)[1:], strict=False))
-        self._buffers_as_tensors = buffers_as_tensors
+        self.buffers_as_tensors = buffers_as_tensors
+
+    @cached_property
+    def defines_before_use(self) -> bool:
+        """False where a value is used above its definition, as a module or an unreachable block allows."""
+        later = {result for op in self.ops.values() for result in op.results}
+        for op in self.ops.values():
+            if not later.isdisjoint(used_by(op)):
+                return False
+            later.difference_update(op.results)
+        return True
 
     def dependences(
         self, work: Iterable[int], needs: Callable[[int, Op], Iterable[Value]] | None = None
-    ) -> Dependences | None:
-        """The block's graph, or None if a value is used above its definition, as a graph region allows.
+    ) -> Dependences:
+        """The graph of a block that defines its values before it uses them.
 
         `work` are the ops that may go into loops. `needs` may list other values than an op uses.
         """
@@ -53,13 +64,11 @@ class Order:
         for number, op in self.ops.items():
             for value in needs(number, op) if needs else used_by(op):
                 if (source := made_by.get(value)) is not None:
-                    if self.place[source] >= self.place[number]:
-                        return None
                     graph.add(source, number)
             if number in self._next_effect:
                 graph.add(number, self._next_effect[number])
             if self.effectful.get(number):
-                for earlier in since_fence if self._buffers_as_tensors else ():
+                for earlier in since_fence if self.buffers_as_tensors else ():
                     graph.add(earlier, number)  # It has to read its tensors before they can change.
                 fence, since_fence = number, []
             elif number in work:

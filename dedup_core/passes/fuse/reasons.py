@@ -32,6 +32,9 @@ def why_unfit(node: Structured, order: Order, effects: Effects) -> Reason | None
     if not all(map(is_dense, op.operands)):
         clause = f"{mention(op)} has a sparse, encoded or memref operand, which isn't tiled"
         return Reason("layout", clause, op)
+    if node.id in effects.shared:
+        clause = f"{mention(op)} may write in place to a tensor that shares its memory with a buffer"
+        return Reason("buffers", clause, op)
     if node.id in order.effectful:
         culprit = next(each for each in walk(op) if not effects.own(each, info_of(each)).pure)
         verb = "may have" if info_of(culprit).opaque else "has"

@@ -35,10 +35,9 @@ def plain_loop(op: Op, effects: Effects) -> Forall | None:
 def merge_siblings(order: Order, effects: Effects, rewriter: Rewriter) -> None:
     """Merge the loops of a block that have work in common."""
     loops = {number: loop for number, op in order.ops.items() if (loop := plain_loop(op, effects))}
-    graph = order.dependences(loops) if len(loops) > 1 else None
-    if graph is None:
+    if len(loops) < 2 or not order.defines_before_use:
         return
-    numbering = Numbering(rewriter)
+    graph, numbering = order.dependences(loops), Numbering(rewriter)
     families = {number: [number] for number in loops}  # A family's first loop is its node in the graph.
     first_seen: dict[Hashable, tuple[int, Op]] = {}
     for number, loop in loops.items():
