@@ -6,7 +6,7 @@ module keeps the user's own text, because XLA's print renames some instructions 
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from dedup_core.hlo import syntax, worker, xla
 from dedup_core.hlo.model import Call, Computation, HloModule, Instruction, Use
@@ -65,6 +65,23 @@ def parse(text: str, ids: Mapping[str, int] | None = None) -> HloModule:
             )
         )
     return HloModule(text, printed.partition("\n")[0], tuple(computations))
+
+
+def edited(module: HloModule, edit: Callable[[Sequence[Instruction], bool], Iterable[Instruction]]) -> str:
+    """The text with other instructions. `edit` gets those of a computation, and whether it is the entry."""
+    text = _reprint(module.text, syntax.mask(module.text), metadata=True)
+    masked, edits = syntax.mask(text), []
+    for _, body, is_entry, _ in syntax.computations(text, masked).values():
+        instructions = edit(list(_instructions(text[body], masked[body])), is_entry)
+        edits.append((body.start, body.stop, "\n" + "".join(map(_line, instructions))))
+    return syntax.splice(text, edits)
+
+
+def _line(instruction: Instruction) -> str:
+    name, shape, opcode, operands, literal, attributes, _, is_root = instruction
+    inside = literal or ", ".join(f"%{operand}" for operand in operands)
+    rest = "".join(f", {key}={value}" for key, value in attributes.items())
+    return f"  {'ROOT ' * is_root}%{name} = {shape} {opcode}({inside}){rest}\n"
 
 
 def _reprint(text: str, masked: str, metadata: bool) -> str:

@@ -7,15 +7,18 @@ from functools import cached_property
 
 from dedup_core.errors import DedupError
 from dedup_core.hlo import worker, xla
+from dedup_core.hlo.compare import Description, lost
 from dedup_core.hlo.convert import hlo_text
 from dedup_core.hlo.model import HloModule
 from dedup_core.hlo.parse import parse
+from dedup_core.hlo.restore import Tags, WouldChange, has_tag, with_entry_of
 from dedup_core.hlo.syntax import without_layouts
 from dedup_core.ir.bindings import JAXLIB
 from dedup_core.ir.casts import allow_all_attributes
 from dedup_core.ir.ids import Ids
+from dedup_core.ir.navigate import mention
 from dedup_core.read.program import Program
-from dedup_core.result import Version
+from dedup_core.result import Result, Version
 
 
 class NoStablehloForm(DedupError):
@@ -45,29 +48,64 @@ class HloProgram:
         return self._converted
 
     @cached_property
-    def obstacle(self) -> str | None:
-        """Why the program wouldn't come back from StableHLO as it is, if it wouldn't."""
+    def round_trip(self) -> "RoundTrip | str":
+        """The way through StableHLO that changes no instruction, or why there is none."""
         try:
-            module = self.stablehlo.open()
-            returned = self.from_stablehlo(Version(module, Ids(module.operation)))
-        except NoStablehloForm as error:
+            trip = RoundTrip(self.stablehlo, Tags(self.module, {}))
+            if changed := trip.losses():
+                tags = Tags(self.module, changed)
+                trip = RoundTrip(read_hlo(tags.tagged_text()).stablehlo, tags)
+                changed = trip.losses()
+            for name, description in changed.items():
+                raise WouldChange(description.opcode, name)
+        except (NoStablehloForm, WouldChange) as error:
             return error.cause
         except DedupError:
             return "XLA can't turn its StableHLO form back into HLO"
-        return None if _signature(returned) == _signature(self.module) else "its signature has nested tuples"
-
-    def from_stablehlo(self, version: Version) -> HloModule:
-        """Export a rewritten StableHLO form, with the signature and the settings of this module."""
-        *arguments, result = _signature(self.module)
-        in_one_tuple = len(arguments) == 1 and arguments[0].startswith("(")
-        module = parse(hlo_text(version, tuple_argument=in_one_tuple, tuple_result=result.startswith("(")))
-        if _signature(module) != _signature(self.module):
-            return module
-        return parse(self.module.header + "\n" + module.text.partition("\n")[2])
+        return trip
 
     @cached_property
     def _converted(self) -> Program | str:
         return _unlike_stablehlo(self.module) or _to_stablehlo(self.module)
+
+
+@dataclass(frozen=True)
+class RoundTrip:
+    """The StableHLO form that the passes work on, and the way back from it."""
+
+    program: Program
+    tags: Tags
+
+    def back(self, version: Version) -> HloModule:
+        """Export a rewritten form, with the original's signature, settings and tagged attributes."""
+        original = self.tags.module
+        *arguments, result = _signature(original)
+        in_one_tuple = len(arguments) == 1 and arguments[0].startswith("(")
+        module = parse(hlo_text(version, tuple_argument=in_one_tuple, tuple_result=result.startswith("(")))
+        if _signature(module) != _signature(original):
+            raise NoStablehloForm("its signature has nested tuples")
+        return with_entry_of(original, self.tags.restored(module) if self.tags.lost else module)
+
+    def losses(self) -> dict[str, Description]:
+        """The instructions that change even though no pass runs."""
+        module = self.program.open()
+        return lost(self.tags.module, self.back(Version(module, Ids(module.operation))))
+
+    def objection(self, run: Result) -> str | None:
+        """Why a run's output would lose something that a tag stands for, if it would."""
+        if not (self.tags.lost and run.rewrites):
+            return None
+        ops = run.version("before").ops
+        for rewrite in run.rewrites:
+            # To drop a repeated op, a pass needn't know what its tag means.
+            touched = () if rewrite.pass_name in ("cse", "merge") else rewrite.removed + rewrite.moved
+            for op in filter(has_tag, (ops[number] for number in touched if number < len(ops))):
+                return f"{rewrite.pass_name} would rewrite {mention(op)} without knowing all its attributes"
+        try:
+            self.back(run.version("after"))
+        except WouldChange as error:
+            return error.cause
+        return None
 
 
 def read_hlo(text: str) -> HloProgram:

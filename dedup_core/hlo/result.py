@@ -14,7 +14,7 @@ from dedup_core.errors import DedupError, OptionError
 from dedup_core.hlo.counts import count
 from dedup_core.hlo.merge import MEANINGFUL_NAME, Merging, merge, unmerged
 from dedup_core.hlo.model import HloModule
-from dedup_core.hlo.program import HloProgram, NoStablehloForm
+from dedup_core.hlo.program import HloProgram, NoStablehloForm, RoundTrip
 from dedup_core.options import Options
 from dedup_core.result import Result, Side, Version
 from dedup_core.stats import Counts
@@ -130,12 +130,16 @@ class HloResult(Result):
     def _through_stablehlo(self) -> Result | None:
         if not self._other_passes:
             return None
-        self._skipped = self.source.obstacle
+        trip = self.source.round_trip
         if any(missed.rule == MEANINGFUL_NAME for missed in self._direct.trace.missed):
-            self._skipped = "Shardy knows some of its identical computations by name"
+            trip = "Shardy knows some of its identical computations by name"
+        if isinstance(trip, str):
+            self._skipped = trip
+            return None
+        mlir = Result(trip.program, self.options)
+        self._skipped = trip.objection(mlir)
         if self._skipped:
             return None
-        mlir = Result(self.source.stablehlo, self.options)
         others = {rewrite.pass_name for rewrite in mlir.rewrites} - {"merge"}
         if others - {"cse"} or (others and self._saves_instructions(mlir)):
             return mlir
@@ -144,7 +148,8 @@ class HloResult(Result):
         return mlir.rerun(steps=0) if others else mlir
 
     def _export(self, mlir: Result) -> Merging:
-        return self._merge(self.source.from_stablehlo(mlir.version("after")))
+        assert isinstance(self.source.round_trip, RoundTrip)
+        return self._merge(self.source.round_trip.back(mlir.version("after")))
 
     def _saves_instructions(self, mlir: Result) -> bool:
         """XLA's converters copy constants and leave unused ops behind. Removing those again gains nothing."""
