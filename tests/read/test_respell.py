@@ -85,7 +85,19 @@ OPS = [
     f"%0 = vector.«extractelement %v[%i : index] :|extract %v[%i] : f32 from» {V}",
     f"%0 = vector.«insertelement %f, %v[%i : index] :|insert %f, %v[%i] : f32 into» {V}",
     f'%0 = vector.reduction «"add"|<add>», %v : {V} into f32',
-    f"%0 = vector.reduction <«maxf|maxnumf»>, %v : {V} into f32",
+    f"%0 = vector.reduction <«maxf|maximumf»>, %v : {V} into f32",
+    f"%0 = vector.reduction <«maxf|maxnumf»>, %v : {V} into f32\n"
+    f"%1 = vector.reduction <maximumf>, %v : {V} into f32",
+    f"%0 = vector.multi_reduction <«maxf|maximumf»>, %v, %f [0] : {V} to f32",
+    f"%0 = vector.multi_reduction <«minf|minimumf»>, %v, %f [0] : {V} to f32",
+    f"%0 = vector.outerproduct %v, %f, %v {{kind = #vector.kind<«minf|minimumf»>}} : {V}, f32",
+    "%0 = vector.broadcast %f : f32 to vector<f32>\n%1:2 = vector.scan <«maxf|maximumf»>, %v, %0 "
+    f"{{inclusive = true, reduction_dim = 0 : i64}} : {V}, vector<f32>",
+    f"%0 = memref.atomic_rmw «maxf|maximumf» %f, %m[%i] : (f32, {M}) -> f32",
+    f'%0 = «atomic_rmw "minf"|memref.atomic_rmw minimumf» %f, %m[%i] : (f32, {M}) -> f32',
+    '%0:2 = affine.parallel (%j) = (0) to (4) reduce ("addf", "«maxf|maximumf»") -> (f32, f32) '
+    "{ affine.yield %f, %f : f32, f32 }",
+    "%0 = gpu.subgroup_reduce «maxf|maxnumf» %f : (f32) -> f32",
     f"%0 = «mesh|shard».all_reduce %t on @devices «mesh|grid»_axes = [0] reduction = «<max>|max» : {T} -> {T}",
     f"%0 = «mesh|shard».reduce_scatter %t on @devices «mesh|grid»_axes = [0] scatter_«axis|dim» = 0"
     f" : {T} -> tensor<2xf32>",

@@ -122,6 +122,25 @@ def respell(draft: Draft) -> None:
     )
     draft.sub("operand_segment_sizes", "operandSegmentSizes", segments, _segment_sizes)
     _respell_data_layout(draft)
+    _respell_float_extrema(draft)
+
+
+def _respell_float_extrema(draft: Draft) -> None:
+    """The kinds `maxf` and `minf` kept NaN, as `arith.maxf` did, until kinds named `maximumf` joined them."""
+    if "maxf" not in draft.code and "minf" not in draft.code:
+        return
+    vector = r"(?:vector\.(?:multi_reduction|reduction|scan)\s*+<|#vector\.kind<)"
+    gpu = r"(?:gpu\.(?:all|subgroup)_reduce\s++|#gpu<all_reduce_op\s++)"
+    has_both = re.search(rf"{vector}(?:max|min)imumf", draft.code)
+    for start, end in ((vector, "numf" if has_both else "imumf"), (gpu, "numf")):
+        draft.sub("maxf and minf", f"max{end} and min{end}", rf"({start}(?:max|min))f\b", rf"\1{end}")
+    names = "maxf and minf", "maximumf and minimumf"
+    draft.sub(*names, r'(memref\.atomic_rmw\s++)"?(max|min)f\b"?', r"\1\2imumf")
+    draft.sub(
+        *names,
+        r'(?<![\w.])reduce\s*+\((?:\s*+"\w++"\s*+,?)++\)',  # Of an affine.parallel.
+        lambda kinds: re.sub(r'"(max|min)f"', r'"\1imumf"', kinds[0]),
+    )
 
 
 def _respell_functions(draft: Draft) -> None:

@@ -131,8 +131,6 @@ def _respell_vector(draft: Draft) -> None:
         kind,
         r"vector.reduction <\1>",
     )
-    kind = r"(vector\.(?:multi_reduction|reduction)\s*+<|#vector\.kind<)(max|min)f>"
-    draft.sub("<maxf> and <minf>", "<maxnumf> and <minnumf>", kind, r"\1\2numf>")
     if not draft.build.has_op("vector.splat"):
         operand = rf"\s++({VALUE})\s*+:\s*+{vector}"
         draft.sub_op(
