@@ -11,6 +11,7 @@ from dedup_core.errors import DedupError
 from dedup_core.ir.bindings import JAXLIB, Build
 from dedup_core.read.builds import builds_for
 from dedup_core.read.faults import Fault
+from dedup_core.read.vhlo import read_artifact
 
 MAGIC = b"ML\xefR"
 _SECONDS = 60
@@ -55,7 +56,7 @@ def main() -> None:
         context = build.new_context()
         try:
             if "vhlo" in dialects and build is JAXLIB:  # A portable artifact, as jax.export writes them.
-                module = build.load("_mlir_libs._stablehlo").deserialize_portable_artifact(context, content)
+                module = read_artifact(content, context)
             else:
                 module = build.ir.Module.parse(content, context)
         except build.ir.MLIRError as error:

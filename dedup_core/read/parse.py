@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from dedup_core.ir.bindings import JAXLIB, UPSTREAM, Build, Context, Module
 from dedup_core.ir.casts import allow_attributes_of
-from dedup_core.read import excerpts, fragments
+from dedup_core.read import excerpts, fragments, vhlo
 from dedup_core.read.builds import builds_for, dialects_in
 from dedup_core.read.explain import explain, lacks_dialect
 from dedup_core.read.faults import Fault
@@ -151,6 +151,9 @@ class _Reader:
         check_properties(code, module, self._build)
         trailer = "".join(_external_resources(text)) if "external_resources" in code else ""
         has_locations = _LOCATION.search(code) is not None
+        if self._build is JAXLIB and "vhlo.func_v" in code and vhlo.has_functions(module):
+            converted = vhlo.to_stablehlo(module).operation.get_asm(enable_debug_info=has_locations)
+            return self._open(converted, (*notes, "Read VHLO as StableHLO. Lines are those of that text."))
         return Program(text, self._build, notes, has_locations, trailer, self._shared, [module])
 
 
