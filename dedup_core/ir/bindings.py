@@ -135,6 +135,12 @@ def _checked(build: Build) -> Build:
             f"The bindings {build.package!r} can't be used: `import {build.package}.ir` fails. "
             "Name the package that holds the `ir` module, such as 'iree.compiler'."
         )
+    # The bindings state no version. These two parts, which we need, came with LLVM 19.
+    if not hasattr(build.ir, "WalkResult") or "skip_regions" not in str(build.ir.Operation.get_asm.__doc__):
+        raise OptionError(
+            f"The bindings {build.package!r} are too old: they are from before LLVM 19.1. "
+            "Upgrade them, or print your program with --mlir-print-op-generic and read it without them."
+        )
     return build
 
 

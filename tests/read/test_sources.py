@@ -126,6 +126,17 @@ def test_own_bindings_come_first(monkeypatch):
     assert read("func.func @f() { %0 = torch.constant.none return }").build is TORCH_MLIR
 
 
+def test_bindings_that_are_too_old_are_refused(monkeypatch, tmp_path):
+    (tmp_path / "llvm18").mkdir()
+    (tmp_path / "llvm18" / "ir.py").write_text("class Context: ...")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(DedupError, match=r"'llvm18' are too old.*LLVM 19"):
+        register_build("llvm18")
+    monkeypatch.setenv("MLIR_DEDUP_BINDINGS", "llvm18")
+    with pytest.raises(DedupError, match="too old"):
+        read(TEXT)
+
+
 def test_jaxlib_is_loaded_only_when_needed():
     script = (
         "import sys; from dedup_core import dedup\n"
