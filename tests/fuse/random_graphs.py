@@ -9,10 +9,10 @@ EXTENTS = (1, 2, 3, 4, 4, 6, 6, 7, 12)
 BINARY = ("arith.addf", "arith.subf", "arith.mulf", "arith.maximumf")
 
 
-def random_graph(seed):
+def random_graph(seed, steps=14):
     """The text of a function, and options to fuse it with."""
     graph = _Graph(random.Random(seed))
-    return graph.write(), graph.options()
+    return graph.write(steps), graph.options()
 
 
 class _Graph:
@@ -22,15 +22,15 @@ class _Graph:
         self.tensors = [self.p.argument(*rng.choices(EXTENTS, k=rng.choice([1, 2, 2, 2, 3, 3])))]
         self.scalars = []
 
-    def write(self):
+    def write(self, most):
         steps = [
             *[self.unary, self.binary] * 3,
             *[self.reduce, self.broadcast, self.reshape, self.normalise] * 2,
             *(self.named, self.transpose, self.matmul, self.indexed, self.two_results, self.accumulate),
             *(self.outside_user, self.scaled, self.store, self.gather, self.reverse, self.row, self.filled),
-            self.mirror,
+            *(self.mirror, self.fork),
         ]
-        for _ in range(self.rng.randint(3, 14)):
+        for _ in range(self.rng.randint(3, most)):
             made = self.rng.choice(steps)(self.recent())
             self.tensors += [made] if made else []
         # Each value that nothing reads is returned, so that the check sees all of the work.
@@ -80,6 +80,11 @@ class _Graph:
 
     def accumulate(self, x):
         return self.p.pointwise("%y0 = arith.subf %x0, %x1 : f32", self.of_shape(x.shape), init=x)
+
+    def fork(self, x):
+        """Two ops start from one tensor."""
+        self.tensors.append(self.accumulate(x))
+        return self.p.pointwise("%y0 = arith.mulf %x0, %x1 : f32", self.of_shape(x.shape), init=x)
 
     def filled(self, x):
         return self.p.pointwise("arith.addf", x, self.p.fill(x.shape, self.rng.choice([0.0, 2.0])))

@@ -210,3 +210,12 @@ def test_tile_sizes(shape, tile, expected):
     p = Program()
     text = p.text(p.pointwise("math.absf", p.pointwise("arith.negf", p.argument(*shape))))
     assert steps(rewritten(text, "fuse", tile=tile)) == [expected]
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_two_results_that_start_from_one_producer(swapped):
+    p = Program()
+    a, b = p.argument(8, 4), p.argument(8, 4)
+    start = p.pointwise("arith.negf", a)
+    results = [p.pointwise(f"%y0 = arith.{op} %x0, %x1 : f32", b, init=start) for op in ("subf", "mulf")]
+    fused(p.text(*(results[::-1] if swapped else results)))

@@ -82,6 +82,13 @@ def test_an_init_that_is_read_must_be_the_same():
     untouched(function(first.replace("%out = %b", "%out = %a"), second))
 
 
+def test_a_slice_that_an_insert_overwrites_is_not_inserted_elsewhere():
+    first = loop("%p", op("%t", "exp", "%x", "%own") + op("%r", "negf", "%t", "%y"))
+    result = fused(function(first, loop("%q", op("%r", "exp", "%x", "%y"))))
+    assert count_ops(result.after)["linalg.exp"] == 2
+    assert [record.rule for record in result.missed] == ["overwritten slice"]
+
+
 def test_other_slices_are_other_work():
     untouched(function(FIRST, loop("%q", AGAIN, offset="%back")))
 

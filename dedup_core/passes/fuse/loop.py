@@ -1,5 +1,6 @@
 """Write the `scf.forall` of one group."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
@@ -118,17 +119,19 @@ class _LoopWriter:
     def _roots(self) -> dict[Slot, Slot]:
         """For a yielded result, the init that it starts from, if that can be a slice of the loop's output.
 
-        The result is then computed where it will stay, and its insertion copies nothing.
+        The result is then computed where it will stay, and its insertion copies nothing. No other result may
+        start from a tile on the way: MLIR's bufferization would let this result's insertion overwrite it.
         """
         roots: dict[Slot, Slot] = {}
-        taken = set(self._plan.yielded)
+        takers = Counter(self._plan.yielded)
+        for (consumer, operand), start in self._plan.links.items():
+            takers[start.producer, start.result] += operand >= consumer.first_init
         for slot in self._plan.yielded:
             member, result = slot
             while link := self._plan.links.get((member, member.first_init + result)):
                 member, result = link.producer, link.result
-                if link.views or (member, result) in taken:
+                if link.views or takers[member, result] > 1:
                     break
-                taken.add((member, result))
             else:
                 roots[slot] = member, member.first_init + result
         return roots

@@ -71,12 +71,34 @@ def reuse_slices(loop: Forall, rewriter: Rewriter) -> None:
     inside = set(map(rewriter.id, loop.body))
     for node, earlier in repeats:
         # Clearing away one repeat's inputs may have taken an op of a later pair with it.
-        if node is not earlier and rewriter.op(node.id) is not None and rewriter.op(earlier.id) is not None:
+        if node is earlier or rewriter.op(node.id) is None or rewriter.op(earlier.id) is None:
+            continue
+        if insert := _overwriting_insert(loop, earlier.op, node.op):
+            clause = (
+                f"{mention(earlier.op)} is computed in a part of an output that {mention(insert)} overwrites"
+            )
+            Reason("overwritten slice", clause, insert).record([earlier.op, node.op], rewriter)
+        else:
             reason = f"It computes the same slice as {mention(earlier.op)}, from the same elements."
             with rewriter.rewrite("same slice", reason) as edit:
                 inputs = producers_among(node.op, inside, rewriter)
                 edit.replace(node.op, by=earlier.op)
                 erase_unused(inputs, inside, rewriter, edit)
+
+
+def _overwriting_insert(loop: Forall, earlier: Op, repeat: Op) -> Op | None:
+    """An insert that might overwrite the earlier op's result before another insert has copied it.
+
+    MLIR's bufferization sees no conflict between the inserts of one loop, so it would make no copy.
+    """
+    for kept, gone in zip(earlier.results, repeat.results, strict=True):
+        memory = loop.memory_of(kept)
+        for insert in loop.inserts:
+            if insert.operands[1] in memory and insert.operands[0] != kept:
+                others = (each for each in loop.inserts if each != insert)
+                if any(gone in loop.memory_of(each.operands[0]) for each in others):
+                    return insert
+    return None
 
 
 def _roughly(node: Structured, numbering: Numbering) -> Hashable:

@@ -11,9 +11,12 @@ from itertools import chain
 
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.equivalence import Equivalence
+from dedup_core.ir.graphs import postorder
 from dedup_core.ir.navigate import attributes, producer
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.table import info_of
+from dedup_core.ir.table.tensors import destinations
+from dedup_core.ir.types import is_tensor
 from dedup_core.passes.fuse.build import Slice, mixed_sizes, same_size, slice_of
 from dedup_core.passes.fuse.structured import (
     Structured,
@@ -44,6 +47,17 @@ class Forall:
         for insert in self.inserts:
             parts.setdefault(insert.operands[1], []).append(slice_of(insert))
         return parts
+
+    def memory_of(self, value: Value) -> list[Value]:
+        """A value of the body, and those in whose memory bufferization may compute it."""
+
+        def inits(later: Value) -> list[Value]:
+            op = producer(later)
+            if op is None or op.parent != self.op:
+                return []
+            return destinations(op) or [each for each in op.operands if is_tensor(each.type)]
+
+        return postorder([value], inits)
 
 
 class Numbering:
