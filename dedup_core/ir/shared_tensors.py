@@ -7,9 +7,9 @@ place, and whatever a branch, a loop or a call passes on.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum, auto
-from itertools import takewhile
+from itertools import product, takewhile
 
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.graphs import postorder
@@ -120,18 +120,20 @@ def _sharing(ops: list[Op], symbols: Symbols) -> tuple[_Edges, _Edges]:
     """Two undirected graphs of what may be one memory: without a write, and by a write in place."""
     views: _Edges = defaultdict(list)
     in_place: _Edges = defaultdict(list)
-    for op in ops:
-        written = [] if entry(op.name).opaque else destinations(op)  # An unknown op may return a view.
-        if written and len(written) == len(op.results):
-            edges, pairs = in_place, list(zip(written, op.results, strict=True))
-        elif written:
-            edges, pairs = in_place, [(tensor, result) for tensor in written for result in op.results]
-        else:
-            edges, pairs = views, list(_passed_on(op, symbols))
+
+    def join(edges: _Edges, pairs: Iterable[tuple[Value, Hashable]]) -> None:
         for tensor, other in pairs:
             if is_tensor(tensor.type):
                 edges[tensor].append(other)
                 edges[other].append(tensor)
+
+    for op in ops:
+        written = destinations(op)
+        one_each = len(written) == len(op.results)
+        join(in_place, zip(written, op.results, strict=True) if one_each else product(written, op.results))
+        # A select is lowered to a view or to an elementwise op, and an unknown op may be either too.
+        if not written or op.name == "arith.select" or entry(op.name).opaque:
+            join(views, _passed_on(op, symbols))
     return views, in_place
 
 

@@ -44,6 +44,7 @@ WRITES = {
     "slice": f"""%s = tensor.extract_slice %t[0] [2] [1] : {T} to {HALF}
         %f = linalg.fill ins(%v : f32) outs(%s : {HALF}) -> {HALF}
         %u = tensor.insert_slice %f into %t[0] [2] [1] : {HALF} into {T}""",
+    "select": f"%u = arith.select %c, %t, %a : {T}",
     "callee": f"%u = func.call @set(%t, %v) : ({T}, f32) -> {T}",
     "returned": f"%s = func.call @same(%t) : ({T}) -> {T}\n{INSERT.format('%s')}",
     "loop": f"""%u = affine.for %i = 0 to 2 iter_args(%s = %t) -> {T} {{

@@ -32,7 +32,6 @@ _WRITES_SECOND_OPERAND = {
 _PASSES_TENSORS_ON = {
     *rows("tensor", "bitcast cast collapse_shape expand_shape extract_slice reshape", PURE),
     *rows("func", "call call_indirect", PURE),
-    "arith.select",
     "builtin.unrealized_conversion_cast",
 }
 
