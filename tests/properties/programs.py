@@ -24,14 +24,20 @@ def _main(w, types, size):
     return w.take() + "\n}"
 
 
-def arithmetic(random):
+def arithmetic(random, size=12):
     w = Writer(random, [*ARITHMETIC, *ARITHMETIC, *CONTROL, statements.generic])
-    return _main(w, ["i32", "i32", "f32", "f32", "i1"], 12) + "\n" + statements.RESOURCES
+    return _main(w, ["i32", "i32", "f32", "f32", "i1"], size) + "\n" + statements.RESOURCES
 
 
-def memory(random):
+def floats(random):
+    kinds = [statements.floating, statements.special_float, statements.other_width]
+    w = Writer(random, [*kinds, *kinds, statements.floating, statements.comparison, statements.branch])
+    return _main(w, ["i32", "f32", "f32", "i1"], 6)
+
+
+def memory(random, size=10):
     w = Writer(random, [*MEMORY, *CONTROL, statements.comparison])
-    return statements.MEMORY_SYMBOLS + "\n" + _main(w, [PLAIN, PLAIN, LONG, "i32", "i32", "f32", "i1"], 10)
+    return statements.MEMORY_SYMBOLS + "\n" + _main(w, [PLAIN, PLAIN, LONG, "i32", "i32", "f32", "i1"], size)
 
 
 _SIGNATURE = ["i32", "i32", "i1", PLAIN]
@@ -68,6 +74,7 @@ def _functions(random, scope):
         return "@" + random.choice(names if w.chance(0.25) else families[int(match[1])])
 
     kinds = [statements.integer, statements.integer, statements.literal, statements.choice, statements.branch]
+    kinds += [statements.real_from_integer]
     w = Writer(random, [*kinds, descend, statements.load, *[statements.store] * random.randint(0, 1)])
     texts = []
     for family in families:
@@ -121,6 +128,16 @@ class _HloWriter(Writer):
 def _binary(w):
     op = w.random.choice(["add", "subtract", "multiply", "maximum", "and", "xor", "divide", "shift_left"])
     w.emit(f"stablehlo.{op} {w.pick(_MATRIX)}, {w.pick(_MATRIX)} : {_MATRIX}", _MATRIX)
+
+
+def _float(w):
+    """Sums and extremes only: XLA may round a product or a quotient differently once it has fewer users."""
+    real, op = "tensor<3x3xf32>", w.random.choice(["add", "subtract", "maximum", "minimum"])
+    left, right = (w.emit(f"stablehlo.convert {w.pick(_MATRIX)} : ({_MATRIX}) -> {real}", real) for _ in "lr")
+    if w.chance(0.4):
+        right = w.emit(f"stablehlo.constant dense<{w.random.choice(['0.5', '0x7F800000'])}> : {real}", real)
+    result = w.emit(f"stablehlo.{op} {left}, {right} : {real}", real)
+    w.emit(f"stablehlo.bitcast_convert {result} : ({real}) -> {_MATRIX}", _MATRIX)
 
 
 def _compare(w):
@@ -183,16 +200,16 @@ def _while(w):
     w.scope.append((result, _MATRIX))
 
 
-def stablehlo(random):
+def stablehlo(random, size=8):
     w = _HloWriter(
-        random, [_binary, _binary, _binary, _compare, _dot, _reduce, _reduce, _call, _call, _case, _while]
+        random, [_binary, _binary, _float, _compare, _dot, _reduce, _reduce, _call, _call, _case, _while]
     )
     parameters = ", ".join(f"{w.declare(_MATRIX)}: {_MATRIX}" for _ in range(2))
     w.emit(f"func.func @main({parameters}, %which: {_SCALAR}) -> {_MATRIX} {{")
     w.emit(
         f"%prime = stablehlo.constant dense<31> : {_MATRIX}\n%two = stablehlo.constant dense<2> : {_SCALAR}"
     )
-    w.emit(f"return {w.body(8)} : {_MATRIX}\n}}")
+    w.emit(f"return {w.body(size)} : {_MATRIX}\n}}")
     for name, op in (("sum", "add"), ("difference", "subtract")):
         for suffix, operands in (("", "%a, %b"), ("_swapped", "%b, %a")):
             w.emit(f"func.func private @{name}{suffix}(%a: {_MATRIX}, %b: {_MATRIX}) -> {_MATRIX} {{")

@@ -51,6 +51,28 @@ def floating(w):
         w.emit(f"arith.{op} {w.pick('f32')}, {w.pick('f32')} : f32", "f32")
 
 
+_SPECIAL = ("0.0", "-0.0", "1.0", "0x7F800000", "0xFF800000", "0x7FC00000", "0x00000001")
+
+
+def special_float(w):
+    """An op with a zero, an infinity, a NaN or the smallest number there is."""
+    constant = w.emit(f"arith.constant {w.random.choice(_SPECIAL)} : f32", "f32")
+    op = w.random.choice(["addf", "mulf", "divf", "minimumf", "maximumf"])
+    w.emit(f"arith.{op} {w.pick('f32')}, {constant} : f32", "f32")
+
+
+def other_width(w):
+    type_, there, back = w.random.choice([("f64", "extf", "truncf"), ("bf16", "truncf", "extf")])
+    left, right = (w.emit(f"arith.{there} {w.pick('f32')} : f32 to {type_}", type_) for _ in "lr")
+    result = w.emit(f"arith.{w.random.choice(['addf', 'subf', 'mulf'])} {left}, {right} : {type_}", type_)
+    w.emit(f"arith.{back} {result} : {type_} to f32", "f32")
+
+
+def real_from_integer(w):
+    w.emit(f"arith.sitofp {w.pick('i32')} : i32 to f32", "f32")
+    special_float(w)
+
+
 def comparison(w):
     if w.chance(0.6):
         test = w.random.choice(["eq", "ne", "slt", "sge", "ugt"])

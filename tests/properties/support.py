@@ -1,7 +1,7 @@
 """What must hold of every pass on every program, tried on generated ones.
 
-The examples are the same on each run. For a longer search, set MLIR_DEDUP_EXAMPLES to a multiplier and
-MLIR_DEDUP_SEED to any number.
+The examples are the same on each run. For more, set MLIR_DEDUP_EXAMPLES to a multiplier and MLIR_DEDUP_SEED
+to any number, or run `search`, which is faster.
 """
 
 import os

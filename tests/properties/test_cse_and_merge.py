@@ -1,6 +1,7 @@
 """`cse` and `merge` on generated programs."""
 
 from tests.properties import programs as write
+from tests.properties.shared_tensors import shared_tensors
 from tests.properties.support import assert_sound
 from tests.properties.writer import programs
 from tests.support import count_ops
@@ -21,6 +22,16 @@ def test_memory():
     tally = assert_sound(programs(write.memory), "cse", examples=24, share=0.9, also=no_more_work)
     assert tally.rules["repeated load"] >= tally.programs
     assert {"write in between", "allocation", "side effect"} <= set(tally.declined)
+
+
+def test_floats():
+    tally = assert_sound(programs(write.floats), "cse", examples=10, share=0.9, also=no_more_work)
+    assert {"duplicate", "commuted"} <= set(tally.rules)
+
+
+def test_tensors_that_share_memory_with_buffers():
+    tally = assert_sound(programs(shared_tensors), None, examples=16, share=0.9, trials=6)
+    assert tally.rules["repeated load"] and tally.declined["write in between"]
 
 
 def test_function_sets():

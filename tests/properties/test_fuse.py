@@ -5,6 +5,8 @@ from hypothesis import strategies as st
 from dedup_core.cost.intermediates import intermediate_bytes
 from tests.fuse.random_graphs import random_graph
 from tests.properties.support import assert_sound
+from tests.properties.tiled import tiled_loops
+from tests.properties.writer import programs
 from tests.support import count_ops, rewritten
 
 graphs = st.integers(0, 2**32).map(random_graph)
@@ -22,6 +24,11 @@ def test_fusion_keeps_values_and_repeats_no_arithmetic():
 
 def test_with_all_passes():
     assert_sound(graphs, None, examples=8, share=0.7, also=costs_no_more, trials=2)
+
+
+def test_loops_that_are_tiled_already():
+    tally = assert_sound(programs(tiled_loops), "fuse", examples=30, share=0.3, trials=3)
+    assert {"same slice", "merge loops", "stored already"} <= set(tally.rules)
 
 
 def test_every_step_is_valid_and_every_guard_is_reached():

@@ -21,6 +21,8 @@ _CHANGES = (
     (r"cmpi eq", "cmpi ne"),
     (r"constant 1 : i32", "constant 2 : i32"),
     (r"constant 0\.0 ", "constant -0.0 "),
+    (r"0x7F800000", "0xFF800000"),
+    (r"arith\.maximumf", "arith.minimumf"),
     (r" overflow<nsw>", ""),
     (r" fastmath<nnan>", ""),
     (r"(cf\.cond_br %v\d+), (\^v\d+\(.*?\)), (\^v\d+\(.*?\))", r"\1, \3, \2"),
