@@ -63,24 +63,43 @@ def result_number(value: Value) -> int:
 
 def unconstrained(value: Value) -> Value:
     """Where a mesh is only partly manual, JAX puts a sharding constraint on almost every value."""
-    while (op := producer(value)) is not None and op.name == "sdy.sharding_constraint":
+    seen = set()  # Where dominance isn't verified, definitions may form a cycle.
+    while value not in seen and (op := producer(value)) is not None and op.name == "sdy.sharding_constraint":
+        seen.add(value)
         value = op.operands[0]
     return value
+
+
+class Bounds(NamedTuple):
+    """A loop that counts from `start` to `stop`. Each is a constant's number, or else a value."""
+
+    start: int | Value
+    stop: int | Value
+    step: int | Value
+    inclusive: bool = False
+    unsigned: bool = False
+
+
+def bounds(op: Op) -> Bounds | None:
+    loop = Loop.of(op)
+    if loop is None:
+        return None
+    if loop.condition is not None:
+        return _counted_while(loop, loop.condition)
+    start, stop, step = (_resolved(op.operands[index]) for index in range(3))
+    return Bounds(start, stop, step, unsigned="unsignedCmp" in op.attributes)
 
 
 def trip_count(op: Op) -> int | None:
     """How often a loop runs its body, if constants say so."""
     if op.name == "affine.for":
         return _steps(_bound(op, "lowerBoundMap"), _bound(op, "upperBoundMap"), op.attributes["step"].value)
-    loop = Loop.of(op)
-    if loop is None:
+    found = bounds(op)
+    if found is None or not all(isinstance(bound, int) for bound in found):
         return None
-    if loop.condition is not None:
-        return _counted_while(loop, loop.condition)
-    start, stop, step = (_integer(op.operands[index]) for index in range(3))
-    if "unsignedCmp" in op.attributes and min(start or 0, stop or 0) < 0:
+    if found.unsigned and min(found.start, found.stop) < 0:
         return None
-    return _steps(start, stop, step)
+    return _steps(found.start, found.stop + found.inclusive, found.step)
 
 
 def _bound(op: Op, name: str) -> int | None:
@@ -94,7 +113,7 @@ def _steps(start: int | None, stop: int | None, step: int | None) -> int | None:
     return max(0, -((start - stop) // step))
 
 
-def _counted_while(loop: Loop, condition: Block) -> int | None:
+def _counted_while(loop: Loop, condition: Block) -> Bounds | None:
     """Recognise `for (i = start; i < stop; i += step)`, as JAX writes `scan` and `fori_loop`."""
     test = producer(unconstrained(terminator(condition).operands[0]))
     direction = test and attribute(test, "comparison_direction")
@@ -108,21 +127,23 @@ def _counted_while(loop: Loop, condition: Block) -> int | None:
     if increment is None or entry(increment.name).algebra != "add":
         return None
     others = [value for value in increment.operands if unconstrained(value) != loop.carried(slot)]
-    stop = _integer(limit)
-    if len(others) != 1 or stop is None:
+    if len(others) != 1:
         return None
-    return _steps(_integer(loop.initial(slot)), stop + str(direction).endswith("LE>"), _integer(others[0]))
+    start, stop, step = map(_resolved, (loop.initial(slot), limit, others[0]))
+    return Bounds(start, stop, step, inclusive=str(direction).endswith("LE>"))
 
 
-def _integer(value: Value) -> int | None:
-    """The value of a scalar integer constant, also where loops carry it along unchanged."""
+def _resolved(value: Value) -> int | Value:
+    """What a value was before loops carried it along unchanged: an integer constant's number, or a value."""
+    seen = set()
     while (op := producer(value := unconstrained(value))) is None:
         loop = Loop.of(value.owner.owner.operation)
         slot = None if loop is None else loop.slot_of(value)
-        if loop is None or slot is None or loop.yielded(slot) != loop.carried(slot):
-            return None
+        if loop is None or slot is None or loop.yielded(slot) != loop.carried(slot) or value in seen:
+            return value
+        seen.add(value)
         value = loop.initial(slot)
     if entry(op.name).role is not Role.CONSTANT or is_float(value.type):
-        return None
+        return value
     number = re.match(r"(?:dense<)?(-?\d+)>? : ", str(attribute(op, "value")))
-    return int(number[1]) if number else None
+    return int(number[1]) if number else value

@@ -3,7 +3,7 @@
 import pytest
 
 from dedup_core import dedup
-from tests.allreduce.writer import write
+from tests.allreduce.writer import MODES, write
 from tests.support import CASES, count_ops, rewritten
 
 
@@ -287,19 +287,73 @@ def test_widening_and_conversions_stay():
     assert_declined(on_a_grid(*narrow, f"%x = {widen('%p')}", f"%y = {widen('%q')}"), "conversion", "extf")
 
 
+REPLICATED, SAME_DATA = 'mhlo.sharding = "{replicated}"', "mhlo.is_same_data_across_replicas = true"
+
+
 @pytest.mark.parametrize(
-    ("attribute", "channel", "after"),
+    ("attribute", "mode", "after"),
     [
-        ('mhlo.sharding = "{replicated}"', True, 1),
-        ('mhlo.sharding = "{replicated}"', False, 2),
-        ('mhlo.sharding = "{devices=[4,1]<=[4]}"', True, 2),
-        ("mhlo.is_same_data_across_replicas = true", False, 1),
+        (REPLICATED, "flattened ids", 1),
+        (REPLICATED, "cross replica", 2),
+        (REPLICATED, "channel 0", 2),
+        (REPLICATED, "cross replica and partition", 2),
+        ('mhlo.sharding = "{devices=[4,1]<=[4]}"', "flattened ids", 2),
+        (SAME_DATA, "cross replica", 1),
+        (SAME_DATA, "channel 0", 1),
+        (SAME_DATA, "flattened ids", 2),
+        (SAME_DATA, "cross replica and partition", 2),
+        (f"{SAME_DATA}, {REPLICATED}", "cross replica and partition", 1),
     ],
 )
-def test_an_argument_is_uniform_if_its_sharding_says_so(attribute, channel, after):
-    rest = ", channel_handle = #stablehlo.channel_handle<handle = 1, type = 1>" if channel else ""
-    text = write(lambda p, a, b, c: p.R(a, rest=rest) * c + p.R(b, rest=rest), "stablehlo")
+def test_an_argument_is_uniform_if_its_attributes_cover_the_group(attribute, mode, after):
+    text = write(lambda p, a, b, c: p.R(a) * c + p.R(b), "stablehlo", mode=mode)
     assert executed(rewritten(text.replace(") ->", f" {{{attribute}}}) ->", 1), "allreduce")) == (2, after)
+
+
+def test_global_ids_past_the_last_partition_are_other_replicas():
+    text = write(lambda p, a, b, c: p.R(a) * c + p.R(b), "stablehlo", mode="flattened ids")
+    text = text.replace(") ->", f" {{{REPLICATED}}}) ->", 1).replace("partitions = 4", "partitions = 2")
+    assert_declined(text, "factor varies")
+    assert executed(rewritten(text.replace("[[0, 2], [1, 3]]", "[[0, 1], [2, 3]]"), "allreduce")) == (2, 1)
+
+
+def test_channel_zero_is_no_channel():
+    text = write(lambda p, a, b, c: p.R(a, rest=MODES["channel 0"]) + p.R(b), "stablehlo")
+    assert executed(rewritten(text, "allreduce")) == (2, 1)
+
+
+INFINITY, NAN = "0x7F800000", "0x7FC00000"
+
+# A scaling of `x` by a constant that is harmless with k = 2, and the `k` that makes it infinite.
+SCALINGS = {
+    "divisor": (lambda p, x, k: x / (k, 2), 0),
+    "negative zero": (lambda p, x, k: x / p.constant(k), "-0.0"),
+    "factor": (lambda p, x, k: x * (2, k), INFINITY),
+    "NaN": (lambda p, x, k: p.constant(k) * x, NAN),
+    "reciprocal": (lambda p, x, k: x * (p.constant(1) / k), 0),
+    "rearranged": (lambda p, x, k: x / p.rearranged(p.constant(k)), 0),
+    "returned": (lambda p, x, k: x / p.function(lambda: p.constant(k))(), 0),
+    "carried": (lambda p, x, k: x * p.loop(2, p.constant(k), lambda t: t + 1), INFINITY),
+}
+
+
+@pytest.mark.parametrize("dialect", ["shard", "stablehlo"])
+@pytest.mark.parametrize("name", SCALINGS)
+def test_an_infinite_scaling_stays_outside(name, dialect):
+    scale, harmful = SCALINGS[name]
+
+    def program(k):
+        return write(lambda p, a, b, c: scale(p, p.R(a), k) + p.R(b), dialect, "f32")
+
+    assert executed(rewritten(program(2), "allreduce")) == (2, 1)
+    assert_declined(program(harmful), "factor not finite")
+
+
+@pytest.mark.parametrize(("last", "after"), [("0000", 2), ("003C", 1)])
+def test_a_divisor_in_raw_bytes_is_read(last, after):
+    text = write(lambda p, a, b, c: p.R(a) / 4 + p.R(b), "stablehlo", "f16").replace("<2x2xf", "<200xf")
+    text = text.replace("dense<4.0>", f'dense<"0x{"0040" * 199}{last}">')
+    assert executed(rewritten(text, "allreduce")) == (2, after)
 
 
 def test_a_thousand_all_reduces_become_one_in_one_step():

@@ -18,6 +18,14 @@ ARITH = {
 }
 SHARD_KINDS = {"add": "sum", "multiply": "product", "minimum": "min", "maximum": "max", "average": "average"}
 GROUPS = ("[[0, 2], [1, 3]]", "[[0, 1], [2, 3]]")
+CHANNEL = ", channel_handle = #stablehlo.channel_handle<handle = {}, type = 1>"
+# The ways to spell those groups in StableHLO. Only the last has four partitions in place of four replicas.
+MODES = {
+    "cross replica": "",
+    "channel 0": CHANNEL.format(0),
+    "cross replica and partition": CHANNEL.format(1),
+    "flattened ids": CHANNEL.format(1) + ", use_global_device_ids",
+}
 
 
 @dataclass(frozen=True)
@@ -53,8 +61,9 @@ def types(values):
 class Program:
     """A module for four devices, in "shard" with arith and scf, in "stablehlo" or in "mhlo"."""
 
-    def __init__(self, dialect, element):
-        self.dialect, self.element = dialect, element
+    def __init__(self, dialect, element, mode):
+        self.dialect, self.element, self.mode = dialect, element, mode
+        self.device_id = "partition_id" if mode == "flattened ids" else "replica_id"
         self.type = f"tensor<2x2x{element}>"
         self._numbers, self._lines, self._functions = count(), [], []
 
@@ -71,13 +80,19 @@ class Program:
         return self.emit(f'"{name}"({names(operands)}) {rest} : ({types(operands)}) -> {type_}', type_)
 
     def op(self, name, *operands):
-        operands = [self.constant(each) if isinstance(each, int) else each for each in operands]
+        operands = [self.constant(each) if isinstance(each, int | tuple) else each for each in operands]
         if self.dialect == "shard":
-            return self.generic(f"arith.{ARITH[name][self.element[0] == 'f']}", operands)
+            return self.generic(
+                f"arith.{ARITH[name][operands[0].type.endswith(('f16>', 'f32>', 'f64>'))]}", operands
+            )
         return self.generic(f"{self.dialect}.{name}", operands)
 
     def constant(self, number, type_=None):
-        literal = float(number) if type_ is None and self.element[0] == "f" else number
+        """A tensor of one number, or of two that alternate. A string is taken as it is."""
+        is_float = type_ is None and self.element[0] == "f"
+        numbers = number if isinstance(number, tuple) else (number,)
+        row = names(float(each) if is_float and isinstance(each, int) else each for each in numbers)
+        literal = f"[[{row}], [{row}]]" if len(numbers) > 1 else row
         dialect = "arith" if self.dialect == "shard" else self.dialect
         return self.emit(f"{dialect}.constant dense<{literal}> : {type_ or self.type}", type_)
 
@@ -93,7 +108,7 @@ class Program:
             f'{names(results)} = "{self.dialect}.all_reduce"({names(values)}) ({{\n'
             f"^bb0(%p: {scalar}, %q: {scalar}):\n"
             f"%s = {self.dialect}.{kind} %p, %q : {scalar}\n{self.dialect}.return %s : {scalar}\n}}) "
-            f"{{replica_groups = dense<{GROUPS[axis]}> : tensor<2x2xi64>{rest}}} "
+            f"{{replica_groups = dense<{GROUPS[axis]}> : tensor<2x2xi64>{rest or MODES[self.mode]}}} "
             f": ({types(values)}) -> ({types(values)})"
         )
         return results if isinstance(value, list) else results[0]
@@ -114,18 +129,56 @@ class Program:
     def effect(self):
         self._lines.append('"unknown.effect"() : () -> ()')
 
+    def integer(self, number):
+        """A scalar to count with. A value stays as it is."""
+        if isinstance(number, Value):
+            return number
+        if self.dialect == "shard":
+            return self.emit(f"arith.constant {number} : index", "index")
+        return self.constant(number, "tensor<i32>")
+
+    def position(self, axis=0):
+        """0 or 1: the device's place in its group, for an all-reduce along that axis."""
+        if self.dialect == "shard":
+            device, remainder = (
+                self.emit("shard.process_linear_index on @grid : index", "index"),
+                "arith.remsi",
+            )
+        else:
+            unsigned = self.generic(f"{self.dialect}.{self.device_id}", [], "tensor<ui32>")
+            device = self.generic(f"{self.dialect}.convert", [unsigned], "tensor<i32>")
+            remainder = f"{self.dialect}.remainder"
+        return self.generic(remainder, [device, self.integer(2)]) if axis else device / self.integer(2)
+
+    def branch(self, number, then, otherwise):
+        """The value of `then()` where an integer is 0, and of `otherwise()` elsewhere."""
+        zero, dialect = self.integer(0), self.dialect
+        if dialect == "shard":
+            test = self.emit(f"arith.cmpi eq, {number}, {zero} : index")
+            result = self.emit(f"scf.if {test} -> {self.type} {{")
+            end, closers = "scf.yield", ("} else {", "}")
+        else:
+            test = self.emit(
+                f"{dialect}.compare EQ, {number}, {zero} : ({types([zero, zero])}) -> tensor<i1>"
+            )
+            result = self.emit(f'"{dialect}.if"({test}) ({{')
+            end, closers = f"{dialect}.return", ("}, {", f"}}) : (tensor<i1>) -> {self.type}")
+        for arm, closer in zip((then, otherwise), closers, strict=True):
+            value = arm()
+            self._lines.append(f"{end} {value} : {self.type}\n{closer}")
+        return result
+
     def loop(self, trips, start, body):
         """Run `total = body(total)` a number of times."""
         total = self.new()
+        zero, stop, one = map(self.integer, (0, trips, 1))
         if self.dialect == "shard":
-            zero, stop, one = (self.emit(f"arith.constant {n} : index") for n in (0, trips, 1))
             head = f"{self.new()} = {zero} to {stop} step {one} iter_args({total} = {start})"
             result = self.emit(f"scf.for {head} -> {self.type} {{")
             yielded = body(total)
             self._lines.append(f"scf.yield {yielded} : {self.type}\n}}")
             return result
         hlo, index = self.dialect, "tensor<i32>"
-        zero, stop, one = (self.constant(n, index) for n in (0, trips, 1))
         i, result = self.new(index), self.new()
         head = f"{hlo}.while({i} = {zero}, {total} = {start}) : {index}, {self.type}"
         self._lines.append(f"{self.new()}, {result} = {head} cond {{")
@@ -150,15 +203,17 @@ class Program:
         )
 
     def text(self):
+        if self.mode == "flattened ids":
+            return "\n".join(["module attributes {mhlo.num_partitions = 4 : i32} {", *self._functions, "}"])
         grid = ["shard.grid @grid(shape = 2x2)"] if self.dialect == "shard" else []
         return "\n".join([*grid, *self._functions])
 
 
-def write(main, dialect="shard", element="i32"):
+def write(main, dialect="shard", element="i32", mode="cross replica"):
     """The module whose `@main` is `main(program, a, b, c)`."""
     if dialect == "mesh":  # As LLVM 19 spells it.
         text = write(main, "shard", element).replace("shard.grid", "mesh.mesh").replace("shard.", "mesh.")
         return re.sub(r"grid_axes(.*) reduction = (\w+)", r"mesh_axes\1 reduction = <\2>", text)
-    program = Program(dialect, element)
+    program = Program(dialect, element, mode)
     program.function(lambda a, b, c: main(program, a, b, c), "public", "main")
     return program.text()

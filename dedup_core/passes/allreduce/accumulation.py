@@ -34,6 +34,11 @@ class Accumulation:
     """A step that adds to it."""
     reorders_floats: bool = False
 
+    @property
+    def shared_calls(self) -> list[Op]:
+        """The calls that need a callee of their own before the all-reduces under them can go."""
+        return [leaf.frame.shared for leaf in self.leaves if leaf.frame and leaf.frame.shared is not None]
+
 
 def find_accumulation(body: Body, slot: int, f: Op, accumulators: list[Value]) -> Accumulation | Refusal:
     """How a slot sums results of `f` and its like onto at most one of `accumulators`, or why it doesn't."""
@@ -45,13 +50,15 @@ def find_accumulation(body: Body, slot: int, f: Op, accumulators: list[Value]) -
         uses[site].append(use)
         if len(uses[site]) > 1:
             continue
-        op, source = body.op_at(site), body.source(site)
+        op, source, body.last_frame = body.op_at(site), body.source(site), site.frame
         if (crossing := body.across_call(site)) is not None:
             stack.append(crossing)
         elif op is not None and changes_nothing(op):
-            stack.append((Site(op.operands[0], site.calls), Use(op, 0, site)))
+            stack.append((Site(op.operands[0], site.frame), Use(op, 0, site)))
         elif op is None and found.accumulator is None and site.value in accumulators:
             found.accumulator = site.value
+        elif body.given_up_on is not None and (source is None or op == body.given_up_on):
+            return too_many_calls(body.given_up_on)
         elif op is None or source is None:
             return _local_term(f, op, use)
         elif source == op:
@@ -63,7 +70,8 @@ def find_accumulation(body: Body, slot: int, f: Op, accumulators: list[Value]) -
             for index in _terms(body, f, op, site):
                 if isinstance(answer := guards.distributes(f, op, index), Refusal):
                     return answer
-                stack.append((Site(op.operands[index], site.calls), Use(op, index, site)))
+                stack.append((Site(op.operands[index], site.frame), Use(op, index, site)))
+    body.last_frame = None
     found.reorders_floats = any(map(guards.reorders_floats, found.steps))
     answer = _only_added_to(found, uses, guards) and _used_nowhere_else(uses)
     return answer if isinstance(answer, Refusal) else found
@@ -72,6 +80,10 @@ def find_accumulation(body: Body, slot: int, f: Op, accumulators: list[Value]) -
 def accumulator_used_by(user: Op) -> Refusal:
     reason = f"{mention(user)} needs the accumulator or a reduced term on every trip, not only at the end."
     return Refusal("accumulator used", reason, user)
+
+
+def too_many_calls(op: Op) -> Refusal:
+    return Refusal("too many calls", f"Too many chains of calls lead to {mention(op)} to follow each.", op)
 
 
 def _local_term(f: Op, op: Op | None, use: Use) -> Refusal:
@@ -88,7 +100,7 @@ def _terms(body: Body, f: Op, op: Op, site: Site) -> list[int]:
     guards, operands = body.guards, list(op.operands)
     if not guards.is_through(f, op):
         return list(range(len(operands)))
-    reduced = [i for i, value in enumerate(operands) if body.source(Site(value, site.calls)) is not None]
+    reduced = [i for i, value in enumerate(operands) if body.source(Site(value, site.frame)) is not None]
     return [min(reduced, key=lambda i: (not guards.distributes(f, op, i), is_shared(operands[i])))]
 
 

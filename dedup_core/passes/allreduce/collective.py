@@ -1,14 +1,14 @@
 """What an all-reduce does, whichever dialect spells it."""
 
 import re
-from collections.abc import Hashable
 from itertools import pairwise
 from typing import NamedTuple
 
-from dedup_core.ir.bindings import Attribute, Op, Type, ir_of
+from dedup_core.analysis.groups import Devices, devices_of
+from dedup_core.ir.bindings import Attribute, Op, Type
 from dedup_core.ir.navigate import attribute, attributes, blocks_in, ops_in
 from dedup_core.ir.table import entry
-from dedup_core.ir.types import element_type, is_float, shape_of
+from dedup_core.ir.types import element_type, is_float
 from dedup_core.passes.endomorphism.algebra import changes_nothing, is_boolean, operation, with_signedness
 
 _GRID_KINDS = {
@@ -35,17 +35,6 @@ _UNDERSTOOD = frozenset(
 )
 
 
-class Devices(NamedTuple):
-    """Who reduces with whom."""
-
-    grid: str | None
-    groups: Hashable
-    """The grid's axes, or the sets of ids that form the groups."""
-    has_channel: bool = False
-    """With a channel, the groups span partitions as well as replicas. Its number makes no difference."""
-    global_ids: bool = False
-
-
 class AllReduce(NamedTuple):
     """Two all-reduces are the same function if these are equal."""
 
@@ -67,7 +56,7 @@ def describe(op: Op) -> AllReduce:
     element = element_type(op.results[0].type)
     return AllReduce(
         dialect=op.name.partition(".")[0],
-        devices=_replica_groups(op) if len(op.regions) else _grid_axes(op),
+        devices=devices_of(op),
         kind=reducer_kind(op) if len(op.regions) else _named_kind(op),
         element=str(element),
         widens=[value.type for value in op.operands] != [value.type for value in op.results],
@@ -98,21 +87,3 @@ def reducer_kind(op: Op) -> str | None:
     if not is_chain or not all(map(changes_nothing, rest[:-1])):
         return None
     return operation(step) if entry(step.name).commutes else None
-
-
-def _grid_axes(op: Op) -> Devices:
-    word = "grid" if "grid" in op.attributes else "mesh"
-    axes = attribute(op, f"{word}_axes")
-    return Devices(str(op.attributes[word]), frozenset(() if axes is None else axes))
-
-
-def _replica_groups(op: Op) -> Devices:
-    groups = op.attributes["replica_groups"]
-    if isinstance(groups, ir_of(op).DenseIntElementsAttr):
-        ids = [groups[index] for index in range(len(groups))]
-        size = (shape_of(groups.type) or (0,))[-1] or 1
-        groups = frozenset(frozenset(ids[start : start + size]) for start in range(0, len(ids), size))
-    channel = re.search(r"handle = (-?\d+)", str(attribute(op, "channel_handle")))
-    return Devices(
-        None, groups, channel is not None and int(channel[1]) > 0, "use_global_device_ids" in op.attributes
-    )

@@ -4,9 +4,10 @@ R(a) op R(b) = R(a op b)        if R reduces with `op`
 reshape(R(a)) = R(reshape(a))   for every kind of R; likewise a transpose
 reduce(R(a)) = R(reduce(a))     if both reduce alike, and the local one starts from the identity
 R(a) - R(b) = R(a - b)          if R is a sum; likewise a negation
-k * R(a) = R(k * a)             if R is a sum and all devices have the same `k`; likewise `R(a) / k`
+k * R(a) = R(k * a)             if R is a sum and all devices have the same finite `k`; likewise `R(a) / k`
 """
 
+from dedup_core.analysis.divergence import Divergence
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import mention
 from dedup_core.ir.rewriter import Rewriter
@@ -15,8 +16,8 @@ from dedup_core.ir.symbols import with_role
 from dedup_core.ir.table import entry
 from dedup_core.ir.types import element_count, element_type, is_float
 from dedup_core.passes.allreduce.collective import AllReduce, describe, is_plain_number, reducer_kind
+from dedup_core.passes.allreduce.factors import Factors
 from dedup_core.passes.allreduce.identity import is_identity
-from dedup_core.passes.allreduce.uniform import Uniformity
 from dedup_core.passes.endomorphism import Endomorphism, Refusal
 from dedup_core.passes.endomorphism.algebra import (
     ASSOCIATIVE,
@@ -60,7 +61,8 @@ class Laws:
         self.all_reduces = {
             op: describe(op) for op in with_role(rewriter.ids, Role.ALL_REDUCE) if len(op.results)
         }
-        self._uniformity = Uniformity(rewriter.ids, self.all_reduces)
+        self.divergence = Divergence(rewriter.ids)
+        self._factors = Factors(self.divergence.calls)
 
     @property
     def rule(self) -> Endomorphism:
@@ -117,10 +119,19 @@ class Laws:
         return Refusal("kind", f"{reason}.", g)
 
     def _scales(self, f: Op, g: Op, index: int) -> Answer:
-        if self._uniformity.is_uniform(g.operands[1 - index], self.all_reduces[f].devices):
-            return True
-        reason = f"{mention(g)} scales the sum by a value that may differ from one device to the next."
-        return Refusal("factor varies", reason, g)
+        factor, divides = g.operands[1 - index], operation(g) == "div"
+        if not self.divergence.uniformity.is_uniform(factor, self.all_reduces[f].devices):
+            reason = f"{mention(g)} scales the sum by a value that may differ from one device to the next."
+            return Refusal("factor varies", reason, g)
+        if is_float(factor.type) and not self._factors.is_finite(factor, divides=divides):
+            how = (
+                "divides by a constant that may hold a zero"
+                if divides
+                else "has a constant factor that may not be finite"
+            )
+            reason = f"{mention(g)} {how}, and the devices' infinities could add up to NaN."
+            return Refusal("factor not finite", reason, g)
+        return True
 
 
 def _in_words(reduction: AllReduce) -> str:

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from dedup_core.analysis.calls import Calls
 from dedup_core.ir.bindings import Op, Type, Value
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.navigate import is_used, mention, walk
+from dedup_core.ir.navigate import is_used, mention
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.symbols import symbol_name
 from dedup_core.passes.allreduce.accumulation import Accumulation
-from dedup_core.passes.allreduce.calls import Calls
 from dedup_core.passes.allreduce.collective import describe
 from dedup_core.passes.allreduce.identity import identity, is_identity
 from dedup_core.passes.endomorphism import Refusal
@@ -37,9 +37,11 @@ class Miss(NamedTuple):
 
 def may_postpone(plan: Plan, guards: Guards, calls: Calls) -> Answer:
     found = plan.accumulation
-    if guards.has_effect(plan.runners[0]):
-        inside = walk(calls.callee(plan.runners[0]) or plan.runners[0])
-        effect = next((op for op in reversed(inside[1:]) if guards.has_effect(op)), plan.runners[0])
+    for runner in plan.runners:
+        if not (in_step := guards.in_step(runner)):
+            return in_step
+    if guards.has_effect(runner := plan.runners[0]):
+        effect = guards.effect_inside(calls.callee(runner) or runner) or runner
         reason = f"{mention(found.f)} would have to move past {mention(effect)}, which may have an effect."
         return Refusal("effect between", reason, effect)
     kind = describe(found.f).kind
@@ -57,7 +59,7 @@ def carry_out(plans: list[Plan], calls: Calls, rewriter: Rewriter) -> None:
     taken: set[Value] = set()
     for plan in plans:
         leaves = [leaf.value for leaf in plan.accumulation.leaves]
-        if in_the_way := _shared_calls(plan.accumulation, calls):
+        if in_the_way := plan.accumulation.shared_calls:
             shared += in_the_way
         elif taken.isdisjoint(leaves):
             taken.update(leaves)
@@ -66,12 +68,6 @@ def carry_out(plans: list[Plan], calls: Calls, rewriter: Rewriter) -> None:
         _postpone(plan, rewriter)
     if not ready:  # A copy shares its own callees with the original, which calls for new plans.
         _unshare(list(dict.fromkeys(shared)), calls, rewriter)
-
-
-def _shared_calls(found: Accumulation, calls: Calls) -> list[Op]:
-    """For each all-reduce, the outermost call on the way to it whose callee others use too."""
-    outermost = (next((c for c in leaf.calls if not calls.is_only_use(c)), None) for leaf in found.leaves)
-    return [call for call in outermost if call is not None]
 
 
 def _unshare(shared: Iterable[Op], calls: Calls, rewriter: Rewriter) -> None:

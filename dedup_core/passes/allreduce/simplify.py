@@ -5,7 +5,6 @@ from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.semantics import Role
 from dedup_core.ir.symbols import with_role
 from dedup_core.passes.allreduce.callees import plan_callees
-from dedup_core.passes.allreduce.calls import Calls
 from dedup_core.passes.allreduce.laws import Laws
 from dedup_core.passes.allreduce.loops import plan_loops
 from dedup_core.passes.allreduce.postpone import Miss, carry_out
@@ -15,14 +14,18 @@ from dedup_core.passes.endomorphism.guards import Guards
 
 def simplify(rewriter: Rewriter) -> None:
     while True:
-        _drop_unused_operands(rewriter)
-        rule = Laws(rewriter).rule
-        # Combining comes first: it leaves one all-reduce in a loop's body where there were several.
-        if rule.apply(rewriter):
+        laws = Laws(rewriter)
+        rule, calls = laws.rule, laws.divergence.calls
+        guards = Guards(rule, rewriter, laws.divergence)
+        if _drop_unused_operands(guards):
             continue
-        guards, calls = Guards(rule, rewriter), Calls(rewriter.ids)
+        # Combining comes first: it leaves one all-reduce in a loop's body where there were several.
+        if rule.apply(rewriter, guards):
+            continue
         misses: list[Miss] = []
-        plans = plan_loops(guards, calls, misses) or plan_callees(guards, calls, misses)
+        plans = plan_loops(guards, calls, misses)
+        if all(plan.accumulation.shared_calls for plan in plans):  # Copying callees comes last.
+            plans += plan_callees(guards, calls, misses)
         if not plans:
             break
         carry_out(plans, calls, rewriter)
@@ -31,10 +34,13 @@ def simplify(rewriter: Rewriter) -> None:
         refusal.record(rewriter, ops)
 
 
-def _drop_unused_operands(rewriter: Rewriter) -> None:
+def _drop_unused_operands(guards: Guards) -> bool:
     """An all-reduce of several tensors stays when some of its results are combined. It can send less."""
-    for op in with_role(rewriter.ids, Role.ALL_REDUCE):
-        needed = [index for index, result in enumerate(op.results) if len(op.results) > 1 and users(result)]
+    rewriter, steps = guards.rewriter, guards.rewriter.steps
+    for op in [
+        op for op in with_role(rewriter.ids, Role.ALL_REDUCE) if len(op.results) > 1 and guards.in_step(op)
+    ]:
+        needed = [index for index, result in enumerate(op.results) if users(result)]
         if 0 < len(needed) < len(op.results):
             reason = f"Nothing needs {len(op.results) - len(needed)} of the results of {mention(op)}."
             with rewriter.rewrite("unused operand", reason) as edit:
@@ -44,3 +50,4 @@ def _drop_unused_operands(rewriter: Rewriter) -> None:
                 for old, new in zip(results, narrower.results, strict=True):
                     edit.replace_uses(old, by=new)
                 edit.erase(op)
+    return rewriter.steps > steps

@@ -11,6 +11,7 @@ writes on the way. `available` remembers the ops seen so far, and `reuse` decide
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from dedup_core.analysis.divergence import Divergence
 from dedup_core.ir.aliasing import WriteLog
 from dedup_core.ir.bindings import Block, Op
 from dedup_core.ir.dominance import FlowGraph
@@ -29,6 +30,15 @@ Visit: TypeAlias = "Iterator[Visit]"
 
 
 def run(rewriter: Rewriter) -> None:
+    while True:
+        steps, divergence = rewriter.steps, Divergence(rewriter.ids)
+        _simplify_functions(rewriter, divergence)
+        # What was removed may have been all that made a condition vary.
+        if rewriter.steps == steps or not divergence.has_objected:
+            return
+
+
+def _simplify_functions(rewriter: Rewriter, divergence: Divergence) -> None:
     equivalence, nesting, effects = Equivalence(), Nesting(rewriter.ids), Effects(rewriter.ids)
     # Callees go first: a function that loses a dead load may become pure, and its calls with it.
     for group in effects.symbols.callees_first:
@@ -36,7 +46,9 @@ def run(rewriter: Rewriter) -> None:
             steps = rewriter.steps
             for number in group:
                 _finish(
-                    _Simplifier(rewriter, equivalence, nesting, effects).regions(rewriter.op(number), None)
+                    _Simplifier(rewriter, equivalence, nesting, effects, divergence).regions(
+                        rewriter.op(number), None
+                    )
                 )
             if rewriter.steps == steps or not effects.symbols.is_recursive(group):
                 break
@@ -70,12 +82,18 @@ class _Simplifier:
     """One walk over one function, or over what a module has outside its functions."""
 
     def __init__(
-        self, rewriter: Rewriter, equivalence: Equivalence, nesting: Nesting, effects: Effects
+        self,
+        rewriter: Rewriter,
+        equivalence: Equivalence,
+        nesting: Nesting,
+        effects: Effects,
+        divergence: Divergence,
     ) -> None:
+        self._divergence = divergence
         self._rewriter = rewriter
         self._effects = effects
         self._writes = WriteLog()
-        self._reuse = Reuse(rewriter, equivalence, nesting, self._writes)
+        self._reuse = Reuse(rewriter, equivalence, nesting, self._writes, divergence)
         self._has_loads = False  # Until an op has read memory, writes are of no interest.
 
     def regions(self, op: Op, outer: Scope | None) -> Visit:
@@ -89,7 +107,7 @@ class _Simplifier:
         for region in op.regions:
             blocks = list(region.blocks)
             survivors: list[Seen] = []
-            scope = Scope.inside(outer, op, kind, branching=len(blocks) > 1)
+            scope = Scope.inside(outer, op, kind)
             if len(blocks) == 1:
                 yield self._block(blocks[0], scope, survivors)
             elif blocks:
@@ -140,14 +158,14 @@ class _Simplifier:
         """Erase the dead ops, users before what they use. Returns the effects of the rest."""
         effects = []
         for seen in reversed(survivors):
-            if not seen.effect.writes and not is_used(seen.op) and _may_vanish(seen):
+            if not seen.effect.writes and not is_used(seen.op) and self._may_vanish(seen):
                 reason = f"Nothing uses this {seen.op.name}, and it has no effect."
                 self._rewriter.erase(seen.op, rule="dead", reason=reason)
             elif seen.effect is not NO_EFFECT:
                 effects.append(seen.effect)
         return effects[::-1]
 
-
-def _may_vanish(seen: Seen) -> bool:
-    awaited = seen.effect.collective and seen.scope.conditional
-    return seen.effect.repeatable and not (seen.info.terminator or seen.effect.recursive or awaited)
+    def _may_vanish(self, seen: Seen) -> bool:
+        if not seen.effect.repeatable or seen.info.terminator or seen.effect.recursive:
+            return False
+        return not seen.effect.collective or self._divergence.is_in_step(seen.op)

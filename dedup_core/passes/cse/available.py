@@ -25,21 +25,18 @@ class Scope:
     """The nearest wall that nothing passes."""
     reducer: Wall | None = None
     """The nearest wall that only constants pass."""
-    conditional: bool = False
-    """A device may run its function without running it."""
     open: bool = True
 
     @staticmethod
-    def inside(outer: "Scope | None", op: Op, kind: Regions, branching: bool) -> "Scope":
+    def inside(outer: "Scope | None", op: Op, kind: Regions) -> "Scope":
         """The scope of the entry block of one of an op's regions."""
         if outer is None:
-            return Scope(conditional=branching)
+            return Scope()
         depth = outer.depth + 1
         return Scope(
             depth,
             Wall(op, depth) if kind is Regions.ISOLATED else outer.isolated,
             Wall(op, depth) if kind is Regions.REDUCER else outer.reducer,
-            outer.conditional or branching or kind is Regions.BRANCHES,
         )
 
     def dominated(self) -> "Scope":

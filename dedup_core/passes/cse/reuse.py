@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from functools import cache
 from typing import NamedTuple
 
+from dedup_core.analysis.divergence import Divergence, out_of_step
 from dedup_core.ir.aliasing import WriteLog
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.equivalence import Equivalence, Head
@@ -29,8 +30,14 @@ class Reuse:
     """Each method takes the next op of the walk, and returns whether it replaced it."""
 
     def __init__(
-        self, rewriter: Rewriter, equivalence: Equivalence, nesting: Nesting, writes: WriteLog
+        self,
+        rewriter: Rewriter,
+        equivalence: Equivalence,
+        nesting: Nesting,
+        writes: WriteLog,
+        divergence: Divergence,
     ) -> None:
+        self._divergence = divergence
         self._rewriter = rewriter
         self._equivalence = equivalence
         self._nesting = nesting
@@ -130,9 +137,12 @@ class Reuse:
             if (wall := scope.wall_against(earlier.scope, new.info.role is Role.CONSTANT)) is not None:
                 rule, verb = ("opaque", "may be") if info_of(wall).opaque else ("isolated", "is")
                 return Objection(rule, f"The body of {mention(wall)} {verb} closed to outer values.", wall)
-        if effect.collective and (earlier.scope is not scope or scope.conditional):
-            reason = "Some devices may take another path, and wait for this collective."
-            return Objection("collective", reason)
+        if effect.collective:
+            if (cause := self._divergence.cause(op) or self._divergence.cause(earlier.op)) is not None:
+                return Objection("collective", out_of_step(cause), cause)
+            if earlier.scope is not scope:
+                reason = "Some devices may take another path, and wait for this collective."
+                return Objection("collective", reason)
         if effect.reads and (writer := self._writes.writer_since(earlier.time, effect.reads)) is not None:
             write = self._rewriter.op(writer)
             reason = f"In between, {mention(write)} may write the memory that this {op.name} reads."

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from dedup_core.analysis.divergence import Divergence, out_of_step
 from dedup_core.ir.bindings import Block, Op
 from dedup_core.ir.memory import Effects
-from dedup_core.ir.navigate import block_of, mention, ops_in, producer
+from dedup_core.ir.navigate import block_of, mention, ops_in, producer, walk
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.table import entry, info_of
 from dedup_core.ir.types import is_float
@@ -67,10 +68,14 @@ class _Place(NamedTuple):
 class Guards:
     """Answers questions about one rule in a module as it is now. Make a new one after a rewrite."""
 
-    def __init__(self, rule: "Endomorphism", rewriter: Rewriter) -> None:
+    def __init__(
+        self, rule: "Endomorphism", rewriter: Rewriter, divergence: Divergence | None = None
+    ) -> None:
         self.rule = rule
         self.rewriter = rewriter
+        self._divergence = divergence or Divergence(rewriter.ids)
         self._places: dict[Op, _Place] = {}
+        self._effects_inside: dict[Op, Op | None] = {}
 
     def f_ops(self) -> list[Op]:
         f = self.rule.f
@@ -100,6 +105,8 @@ class Guards:
     def distributes(self, f: Op, g: Op, index: int) -> Answer:
         """Whether the algebra lets `f` out of an operand of `g`, wherever the two stand."""
         for op in (f, g):
+            if not (in_step := self.in_step(op)):
+                return in_step
             if self.has_effect(op) or self._effects.of(op).reads:
                 cause = "is not in the op table" if info_of(op).opaque else "has an effect"
                 return Refusal("effect", f"{mention(op)} {cause}, so it must stay as it is.", op)
@@ -130,6 +137,8 @@ class Guards:
             return Refusal("other block", f"{mention(g)} lies in another block, {cause}.", g.parent)
         effect = self._place(g).last_effect
         if effect is not None and self.position(effect) > self.position(source):
+            if not (in_step := self.in_step(effect)):
+                return in_step
             does = "is not in the op table and may have" if info_of(effect).opaque else "has"
             reason = f"{mention(f)} would have to move past {mention(effect)}, which {does} an effect."
             return Refusal("effect between", reason, effect)
@@ -141,10 +150,24 @@ class Guards:
     def may_leave_terms_outside(self, g: Op) -> bool:
         return may_regroup(g) and not (self.rewriter.options.exact and rounds(g))
 
+    def in_step(self, op: Op) -> Answer:
+        """Whether all devices reach the collectives that an op runs together, if it runs any."""
+        cause = self._divergence.cause(op) if self.is_collective(op) else None
+        return cause is None or Refusal("devices diverge", out_of_step(cause), cause)
+
+    def is_collective(self, op: Op) -> bool:
+        return self._effects.of(op).collective
+
     def has_effect(self, op: Op) -> bool:
-        """Other collectives don't count: every device makes the same move, so they still meet in order."""
+        """Collectives in step don't count: every device makes the same move, so they still meet in order."""
         effect = self._effects.of(op)
-        return effect.observable or bool(effect.writes)
+        return effect.observable or bool(effect.writes) or not self.in_step(op)
+
+    def effect_inside(self, op: Op) -> Op | None:
+        """The last op in a loop or function that has an effect."""
+        if op not in self._effects_inside:
+            self._effects_inside[op] = next(filter(self.has_effect, reversed(walk(op)[1:])), None)
+        return self._effects_inside[op]
 
     def position(self, op: Op) -> int:
         return self._place(op).position

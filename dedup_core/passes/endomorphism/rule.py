@@ -53,9 +53,9 @@ class Endomorphism:
             pass
         self.explain(rewriter)
 
-    def apply(self, rewriter: Rewriter) -> bool:
+    def apply(self, rewriter: Rewriter, guards: Guards | None = None) -> bool:
         """Rewrite as many expressions as don't overlap. Returns whether there were any."""
-        expressions = find_expressions(Guards(self, rewriter))
+        expressions = find_expressions(guards or Guards(self, rewriter))
         for expression in expressions:
             pull_out(expression, rewriter, self.name)
         return bool(expressions)

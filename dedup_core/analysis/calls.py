@@ -14,12 +14,19 @@ from dedup_core.ir.semantics import Role
 from dedup_core.ir.symbols import Symbols, is_private, symbol_name, with_role
 
 
+def only_return(function: Op) -> Op | None:
+    """The return of a function of one block. Such a block may also end in an op that never returns."""
+    blocks = blocks_in(function)
+    end = terminator(blocks[0]) if len(blocks) == 1 else None
+    return end if end is not None and end.name == f"{function.name.partition('.')[0]}.return" else None
+
+
 class Calls:
     """Who calls whom in a module as it is now."""
 
     def __init__(self, ids: Ids) -> None:
-        self._symbols = Symbols(ids)
-        self._callees = {call: self._symbols.callee(call) for call in with_role(ids, Role.CALL)}
+        self.symbols = Symbols(ids)
+        self._callees = {call: self.symbols.callee(call) for call in with_role(ids, Role.CALL)}
         self._calls: dict[Op, list[Op]] = defaultdict(list)
         for call, callee in self._callees.items():
             self._calls[callee].append(call)
@@ -40,9 +47,8 @@ class Calls:
     def returned(self, call: Op, index: int) -> Value | None:
         """The value in the callee that becomes a result of a call, if the callee is a single block."""
         callee = self._callees.get(call)
-        if callee is None or len(blocks := blocks_in(callee)) != 1:
-            return None
-        return terminator(blocks[0]).operands[index]
+        end = None if callee is None else only_return(callee)
+        return None if end is None else end.operands[index]
 
     def is_only_use(self, call: Op) -> bool:
         """Whether changing the callee affects nobody but this call."""
@@ -53,7 +59,7 @@ class Calls:
         """Point a call at a private copy of its callee."""
         callee, ir = self._callees[call], ir_of(call)
         names = (f"{symbol_name(callee)}_{suffix}" for suffix in self._suffixes[symbol_name(callee)])
-        name = next(n for n in names if n not in self._new_names and self._symbols.lookup(call, [n]) is None)
+        name = next(n for n in names if n not in self._new_names and self.symbols.lookup(call, [n]) is None)
         self._new_names.add(name)
         self._mentions[callee] -= 1
         copy = edit.clone(callee, at=callee)
@@ -63,6 +69,6 @@ class Calls:
 
     @cached_property
     def _mentions(self) -> Counter[Op]:
-        references = References(self._symbols)
-        ops = (op for op in self._symbols.ids.ops if op is not None)
+        references = References(self.symbols)
+        ops = (op for op in self.symbols.ids.ops if op is not None)
         return Counter(reference.function for op in ops for reference in references.of(op))

@@ -3,10 +3,10 @@
 import re
 from math import prod
 
+from dedup_core.analysis.groups import Devices, Mode
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.navigate import ancestors, attribute, blocks_in, ops_in
 from dedup_core.ir.symbols import enclosing_function, is_private, symbol_name
-from dedup_core.passes.allreduce.collective import Devices
 
 _AXIS = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _SIZED_AXIS = re.compile(rf"{_AXIS.pattern}=(\d+)")
@@ -20,10 +20,11 @@ def is_replicated_argument(function: Op, index: int, devices: Devices) -> bool:
         return False
     own = all_attributes[index]
     said = {own[i].name: str(own[i].attr) for i in range(len(own))}
-    if not devices.has_channel:
-        return devices.grid is None and said.get("mhlo.is_same_data_across_replicas") in ("true", "unit")
-    if not _spans_partitions_only(function, devices):
+    is_same_across_replicas = said.get("mhlo.is_same_data_across_replicas") in ("true", "unit")
+    if devices.grid is not None or (devices.spans_replicas and not is_same_across_replicas):
         return False
+    if not devices.spans_partitions:
+        return True
     if sharding := _SHARDING.search(said.get("sdy.sharding", "")):
         return not re.search(r'["?]', sharding[2]) and "unreduced" not in sharding[3]
     return said.get("mhlo.sharding") == '"{replicated}"'
@@ -32,7 +33,8 @@ def is_replicated_argument(function: Op, index: int, devices: Devices) -> bool:
 def manual_argument_sources(computation: Op, index: int, devices: Devices) -> list[Value] | None:
     """What must be uniform for an argument of an `sdy.manual_computation` to be; None if it is split."""
     shardings = _SHARDING.findall(str(computation.attributes["in_shardings"]))
-    if len(shardings) != len(computation.operands) or not _spans_partitions_only(computation, devices):
+    # Shardings speak of partitions. Each replica gets arguments of its own.
+    if len(shardings) != len(computation.operands) or devices.spans_replicas:
         return None
     mesh_name, dimensions, rest = shardings[index]
     mesh = _mesh_text(computation, mesh_name)
@@ -42,19 +44,22 @@ def manual_argument_sources(computation: Op, index: int, devices: Devices) -> li
         splitting and not splitting.isdisjoint(_axes_spanned(computation, mesh, devices))
     ):
         return None
-    # From outside any such op, the operand is one global value. Inside one, it may be a device's share.
+    return [] if is_outermost(computation) else [computation.operands[index]]
+
+
+def is_outermost(computation: Op) -> bool:
+    """Whether the values around an `sdy.manual_computation` are whole ones, and no device's share."""
+    if any(outer.name == computation.name for outer in ancestors(computation)):
+        return False
     function = enclosing_function(computation)
-    nested = any(outer.name == computation.name for outer in ancestors(computation))
-    may_be_called_inside = (
-        function is not None and is_private(function) and manual != set(_AXIS.findall(mesh))
+    if function is None or not is_private(function):
+        return True
+    # A caller may be inside another such op, unless this one leaves it no axis.
+    shardings = _SHARDING.search(
+        f"{computation.attributes['in_shardings']}{computation.attributes['out_shardings']}"
     )
-    return [computation.operands[index]] if nested or may_be_called_inside else []
-
-
-def _spans_partitions_only(op: Op, devices: Devices) -> bool:
-    """Shardings speak of partitions. Each replica gets arguments of its own."""
-    counts = (attribute(outer, "mhlo.num_replicas") for outer in ancestors(op))
-    return devices.has_channel and all(count is None or count.value == 1 for count in counts)
+    axes = shardings and set(_AXIS.findall(_mesh_text(computation, shardings[1])))
+    return axes == set(_AXIS.findall(str(computation.attributes["manual_axes"])))
 
 
 def _mesh_text(user: Op, name: str) -> str:
@@ -73,7 +78,7 @@ def _axes_spanned(computation: Op, mesh: str, devices: Devices) -> set[str]:
     """The axes of a mesh along which the members of a group may differ."""
     sizes = {name: int(size) for name, size in _SIZED_AXIS.findall(mesh)}
     everything = set(_AXIS.findall(str(computation.attributes["manual_axes"])))
-    if not (sizes and devices.global_ids and devices.groups) or "device_ids" in mesh:
+    if not (sizes and devices.mode is Mode.FLATTENED_IDS and devices.groups) or "device_ids" in mesh:
         return everything
     if not isinstance(devices.groups, frozenset):  # The groups name the axes of a mesh themselves.
         named = re.search(r"mesh = (@[\w$.]+), axes = (.*)", str(devices.groups))
