@@ -8,7 +8,7 @@ WHOLE, TILE = "tensor<4x2xf32>", "tensor<2x2xf32>"
 _PART = "[2, 2] [1, 1]"
 _SAME = "affine_map<(i, j) -> (i, j)>"
 _GENERIC = f'linalg.generic {{indexing_maps = [{_SAME}, {_SAME}], iterator_types = ["parallel", "parallel"]}}'
-_SCALARS = ("%u", "%u", "%u", "%old", "%k", "%half", "%s", "%s", "%t")
+_SCALARS = ("%u", "%u", "%u", "%old", "%k", "%half", "%s", "%s", "%s", "%t")
 _OF_THE_LOOP = {"%s": "%k", "%t": "%half"}
 """Each value of a loop, and what stands for it outside."""
 _VALUES = {
@@ -23,7 +23,7 @@ _VALUES = {
 
 
 def tiled_loops(random):
-    common = (random.choice(["mulf", "subf", "addf"]), "%u", random.choice(_SCALARS))
+    common = (random.choice(["mulf", "subf", "addf"]), "%u", random.choice(["%u", random.choice(_SCALARS)]))
 
     def generic(name, source, init, type_):
         op, *operands = common
@@ -49,7 +49,9 @@ def tiled_loops(random):
         if len(work) == 2:
             work.append(f"%r2 = linalg.sub ins(%r0, %r1 : {TILE}, {TILE}) outs(%y : {TILE}) -> {TILE}")
         used = [value for value in _VALUES if any(f"{value}{end}" in "".join(work) for end in " ,")]
-        values = [f"{value} = {_VALUES[value]}" for value in random.sample(used, len(used))]
+        if random.random() < 0.3:  # Otherwise the scalars come first, and get numbers as low as a body's own.
+            random.shuffle(used)
+        values = [f"{value} = {_VALUES[value]}" for value in used]
         init, end = random.choice(["%a", "%b", "%b", "%b", *results]), random.choice([4] * 7 + [2])
         insert = (
             f"tensor.parallel_insert_slice %r{len(work) - 1} into %out[%i, 0] {_PART} : {TILE} into {WHOLE}"
