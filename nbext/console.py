@@ -11,6 +11,7 @@ class Exit(IntEnum):
     FAILED = 1
     WRONG_CALL = 2
     DIFFERENT = 3
+    NOT_RUN = 4
     INTERRUPTED = 130
 
 

@@ -32,7 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--piece", metavar="N", type=int, help="of a file with several modules, take only the Nth"
     )
     parser.add_argument("-q", "--quiet", action="store_true", help="leave out the summary")
-    parser.epilog = "Exit codes: 0 success, 1 can't read or write, 2 wrong call, 3 --check differs."
+    parser.epilog = (
+        "Exit codes: 0 success, 1 can't read or write, 2 wrong call, 3 --check differs, "
+        "4 --check couldn't run."
+    )
 
 
 def run(arguments: Namespace) -> int:
@@ -50,7 +53,8 @@ def run(arguments: Namespace) -> int:
         say("The picture shows the first piece that was read. Choose another with --piece.")
     code = _exit_code(result, verdict)
     if (code != Exit.OK or result is not whole) and _names_input(arguments.output, arguments.input):
-        say(f"{arguments.output}: not replaced, as the output is partial or wrong. Name another file.")
+        flaw = "unchecked" if code == Exit.NOT_RUN else "partial or wrong"
+        say(f"{arguments.output}: not replaced, as the output is {flaw}. Name another file.")
         return code or Exit.WRONG_CALL
     _write(text.rstrip("\n") + "\n", arguments.output)
     return code
@@ -77,7 +81,9 @@ def _piece(whole: Result, number: int) -> Result:
 def _exit_code(result: Result, verdict: "Verdict | None") -> Exit:
     if verdict is not None and verdict.status == "different":
         return Exit.DIFFERENT
-    return Exit.OK if all(isinstance(piece.outcome, Result) for piece in result.pieces) else Exit.FAILED
+    if not all(isinstance(piece.outcome, Result) for piece in result.pieces):
+        return Exit.FAILED
+    return Exit.NOT_RUN if verdict is not None and verdict.status == "not-run" else Exit.OK
 
 
 def _names_input(output: str, name: str) -> bool:

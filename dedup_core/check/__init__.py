@@ -6,12 +6,11 @@ table, so a mistake there can't hide itself here.
 """
 
 import math
-import re
 from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
-from dedup_core.check.job import Inputs, Job
+from dedup_core.check.job import Inputs, Job, Tolerances
 from dedup_core.check.verdict import Counterexample, Input, Verdict, Work
 from dedup_core.errors import DedupError, OptionError
 
@@ -20,16 +19,13 @@ if TYPE_CHECKING:
 
 __all__ = ["Counterexample", "Input", "Verdict", "Work", "check", "check_result", "tolerance_for"]
 
-# Room for the rounding of a reordered sum, by the narrowest float type in the program.
-_TOLERANCES = ((r"f[468]E\w+", 0.25), ("bf16", 5e-2), ("f16", 1e-2), ("f32", 1e-4), ("f64", 1e-11))
-
 
 def check(
     before: object,
     after: object,
     *,
     inputs: Inputs | None = None,
-    tolerance: float = 0.0,
+    tolerance: float | Tolerances = 0.0,
     trials: int | None = None,
     seed: int = 0,
     timeout: float = 120.0,
@@ -43,7 +39,9 @@ def check(
     """
     from dedup_core.check.worker import submit
 
-    _require("tolerance", tolerance, Real, 0, "a small number, such as 1e-5")
+    if not isinstance(tolerance, Tolerances):
+        _require("tolerance", tolerance, Real, 0, "a small number, such as 1e-5")
+        tolerance = Tolerances(float(tolerance))
     _require("trials", 1 if trials is None else trials, Integral, 1, "a whole number, such as 20")
     _require("seed", seed, Integral, 0, "a whole number")
     _require("timeout", timeout, Real, 1e-3, "seconds, such as 60")
@@ -54,7 +52,7 @@ def check(
             texts.append(_mlir_text(source))
         except DedupError as error:
             return Verdict("not-run", f"The program {side} can't be read.\n{error}")
-    job = Job(texts[0], texts[1], _portable(inputs), float(tolerance), trials, seed, timeout, int(memory))
+    job = Job(texts[0], texts[1], _portable(inputs), tolerance, trials, seed, timeout, int(memory))
     return submit(job)
 
 
@@ -63,11 +61,13 @@ def check_result(result: "Result", **options: Any) -> Verdict:
     return check(result.program.text, result.after, **{"tolerance": tolerance_for(result), **options})
 
 
-def tolerance_for(result: "Result") -> float:
-    """Zero, unless a rewrite reordered floating-point arithmetic."""
+def tolerance_for(result: "Result") -> Tolerances:
+    """Zero, but for the outputs that reordered floating-point arithmetic reaches."""
     if not any(rewrite.reorders_floats for rewrite in result.rewrites):
-        return 0.0
-    return next((room for name, room in _TOLERANCES if re.search(rf"[x<( ]{name}\b", result.before)), 0.0)
+        return Tolerances()
+    from dedup_core.check.tolerance import tolerances_of
+
+    return tolerances_of(result)
 
 
 def _mlir_text(source: object) -> str:

@@ -29,7 +29,7 @@ def shrink(
     for change in islice(_simplifications(pair, trial), _MOST_TRIES):
         if pair.effort > most or time.monotonic() > deadline:
             break
-        simpler = change(trial)
+        simpler = pair.generator.as_promised(change(trial))
         found = pair.examine(simpler)
         if isinstance(found, Differed) and _is_as_plain(found, finding):
             trial, finding = simpler, found
@@ -44,7 +44,7 @@ def different(pair: Pair, trial: Trial, finding: Differed) -> Verdict:
     ]
     inputs += [_input(f"global @{name}", generator.variables[name], x) for name, x in trial.variables.items()]
     output = finding.output
-    device = output.device if output and (generator.devices > 1 or output.device) else None
+    device = output.device if output and (trial.devices > 1 or output.device) else None
     example = Counterexample(
         pair.name, tuple(inputs), output and output.name, finding.index, device, finding.before, finding.after
     )

@@ -3,13 +3,13 @@
 import math
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from dedup_core.check.runs import Trial
+from dedup_core.check.runs import Layout, Trial
 from dedup_core.check.slots import Array, Element, Shape, Slot, float_limits, widen
 from dedup_core.check.subject import Entry, Subject
 from dedup_core.errors import OptionError
@@ -24,6 +24,12 @@ _ONE_EDGE_TRIALS = range(16, 64, 4)
 _SHARED_SIZES = (5, 3, 37, 8, 1, 70, 2, 16, 0, 133, 4)
 _FILLINGS = (3, -2, 7, -5, 1, 12)
 _MOST_DYNAMIC_ELEMENTS = 1 << 20
+_SHARED: dict[int, Callable[[Slot], bool]] = {
+    **dict.fromkeys((1, 5), lambda slot: bool(slot.element.width) and slot.least_size == 1),
+    3: lambda slot: bool(slot.element.width),
+    7: lambda slot: True,
+}
+"""In these of every eight trials, some arguments are equal on all devices, as loop bounds must be."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class Generator:
     entry: Entry
     variables: Mapping[str, Slot]
     literals: Literals
-    devices: int
+    layout: Layout
     seed: int
     moderate: bool
     """No huge, infinite or NaN floats, whose sums depend on the order by more than any tolerance."""
@@ -76,6 +82,7 @@ class Generator:
     def trial(self, number: int, style: str | None = None) -> Trial:
         random = self._random(number)
         turn = _ONE_EDGE_TRIALS.index(number) if style is None and number in _ONE_EDGE_TRIALS else None
+        is_shared = _SHARED.get(1 if style else number % 8)
         style = style or STYLES[number % len(STYLES)]
         slots = self.entry.arguments
         shapes = self._shapes(number // 6 if self.few_shapes else number)
@@ -83,6 +90,9 @@ class Generator:
             self._draw(slot, shape, style, random) if turn is None else self._edge(slot.element, shape, turn)
             for slot, shape in zip(slots, shapes, strict=True)
         ]
+        for position, slot in enumerate(slots):
+            if is_shared and is_shared(slot):
+                arguments[position][1:] = arguments[position][0]
         if number % 8 == 6 and len(slots) > 1:  # Equal arguments tell < from <=.
             first, second = random.choice(len(slots), 2, replace=False)
             if (slots[first].element, shapes[first]) == (slots[second].element, shapes[second]):
@@ -92,7 +102,19 @@ class Generator:
             for name, slot in (self.variables.items() if number % 2 else ())
         }
         aliases = self._aliases(number, random) if number % 3 == 1 else {}
-        return Trial(self.devices, tuple(arguments), variables, aliases, _FILLINGS[number % len(_FILLINGS)])
+        filling = _FILLINGS[number % len(_FILLINGS)]
+        return self.as_promised(Trial(self.layout, tuple(arguments), variables, aliases, filling))
+
+    def as_promised(self, trial: Trial) -> Trial:
+        """Give devices the same value of an argument where the program says that they get the same."""
+        partitions = self.layout.sizes[1]
+        replica, partition = np.divmod(np.arange(trial.devices), partitions)
+        arguments = list(trial.arguments)
+        for position in self.entry.same_across_replicas:
+            arguments[position] = arguments[position][partition]
+        for position in self.entry.same_across_partitions:
+            arguments[position] = arguments[position][replica * partitions]
+        return replace(trial, arguments=tuple(arguments))
 
     def _random(self, *keys: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, zlib.crc32(self.entry.path[-1].encode()), *keys])
@@ -139,7 +161,7 @@ class Generator:
     def _draw(self, slot: Slot, shape: Shape, style: str, random: np.random.Generator) -> Array:
         if style == "mixed":
             style = _MIXTURE[random.integers(len(_MIXTURE))]
-        shape = (self.devices, *shape)
+        shape = (self.layout.count, *shape)
         element = slot.element
         if element.width:
             return element.cast(self._integers(element, shape, style, random))
@@ -150,7 +172,7 @@ class Generator:
 
     def _edge(self, element: Element, shape: Shape, turn: int) -> Array:
         edges = _wrapped(_integer_edges(element.width)) if element.width else self._float_edges(element)
-        return element.cast(np.full((self.devices, *shape), edges[turn % len(edges)]))
+        return element.cast(np.full((self.layout.count, *shape), edges[turn % len(edges)]))
 
     def _float_edges(self, element: Element) -> list[float]:
         if self.moderate:
@@ -220,13 +242,13 @@ _INTEGER_RANGES = {
 }
 
 
-def given_trial(name: str, entry: Entry, given: Sequence[Any], devices: int) -> Trial:
+def given_trial(name: str, entry: Entry, given: Sequence[Any], layout: Layout) -> Trial:
     """A trial from the user's own arrays."""
     if len(given) != len(entry.arguments):
         raise OptionError(
             f"inputs: @{name} takes {len(entry.arguments)} arguments, not {len(given)}. Give one for each."
         )
-    arguments = []
+    arguments, devices = [], layout.count
     owners: dict[tuple[int, Element], int] = {}
     aliases = {}
     for position, (slot, array) in enumerate(zip(entry.arguments, given, strict=True)):
@@ -241,7 +263,7 @@ def given_trial(name: str, entry: Entry, given: Sequence[Any], devices: int) -> 
         if not _can_hold(slot.element, array):
             raise OptionError(f"{place} has values that {slot.element.name} can't hold. Give a {slot.text}.")
         arguments.append(slot.element.cast(array))
-    return Trial(devices, tuple(arguments), aliases=aliases)
+    return Trial(layout, tuple(arguments), aliases=aliases)
 
 
 def _can_hold(element: Element, array: Array) -> bool:

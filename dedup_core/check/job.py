@@ -1,10 +1,23 @@
 """What the parent process asks of the child."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 Inputs = Sequence[object] | Mapping[str, Sequence[object]]
 """The arguments of the only public function, or arguments by function name."""
+
+
+@dataclass(frozen=True)
+class Tolerances:
+    """The relative error allowed in each output."""
+
+    default: float = 0.0
+    results: Mapping[tuple[str, str], float] = field(default_factory=dict)
+    """By the names of a function and of an output, such as `("main", "result 0")`."""
+
+    @property
+    def largest(self) -> float:
+        return max([self.default, *self.results.values()])
 
 
 @dataclass(frozen=True)
@@ -12,7 +25,7 @@ class Job:
     before: str
     after: str
     inputs: Inputs | None
-    tolerance: float
+    tolerances: Tolerances
     trials: int | None
     seed: int
     timeout: float

@@ -10,7 +10,7 @@ from dedup_core.check.inputs import Generator, Literals
 from dedup_core.check.job import CannotRun, Job
 from dedup_core.check.pair import Pair
 from dedup_core.check.permitted import HLO_DIALECTS
-from dedup_core.check.runs import Executor
+from dedup_core.check.runs import Executor, Layout
 from dedup_core.check.search import Search
 from dedup_core.check.slots import Slot
 from dedup_core.check.subject import Entry, Subject, is_public
@@ -28,7 +28,7 @@ def judge(job: Job, report: Callable[[str], None]) -> Verdict:
             verdict = _Case(job, report).verdict()
         except CannotRun as error:
             verdict = Verdict("not-run", str(error))
-    return replace(verdict, tolerance=job.tolerance)
+    return replace(verdict, tolerance=job.tolerances.largest)
 
 
 class _Case:
@@ -140,12 +140,12 @@ class _Case:
     def _pair(self, name: str, variables: dict[str, Slot], own_inputs: bool) -> Pair:
         entries = self.entries[name]
         executors = [self._executor(position, entry) for position, entry in enumerate(entries)]
-        asked = [executor.devices(name) for executor in executors]
-        devices = max(count or 1 for count in asked)
-        if devices == 1 and None in asked:
-            devices = _UNSTATED_DEVICES
+        asked = [executor.layout(name) for executor in executors]
+        layout = max(asked, key=lambda each: each.count)
+        if layout.count == 1 and Layout(None, None) in asked:
+            layout = Layout(_UNSTATED_DEVICES)
         slots = (*entries[0].arguments, *entries[0].results)
-        needed = 4 * devices * sum(slot.least_size * slot.element.dtype.itemsize for slot in slots)
+        needed = 4 * layout.count * sum(slot.least_size * slot.element.dtype.itemsize for slot in slots)
         if needed > self.job.memory:
             raise CannotRun(
                 f"@{name} needs {needed >> 20:,} MiB for its arguments and results, more than the memory "
@@ -155,12 +155,12 @@ class _Case:
             entries[0],
             variables,
             Literals.of(zip(self.subjects, entries, strict=True)),
-            devices,
+            layout,
             self.job.seed,
-            moderate=self.job.tolerance > 0,
+            moderate=self.job.tolerances.largest > 0,
             few_shapes=any(executor.compiles_each_shape for executor in executors),
         )
-        return Pair(name, executors[0], executors[1], generator, self.job.tolerance, self.report, own_inputs)
+        return Pair(name, executors[0], executors[1], generator, self.job.tolerances, self.report, own_inputs)
 
     def _executor(self, position: int, entry: Entry) -> Executor:
         subject, on_xla = self.subjects[position], self._suits_xla(entry)
@@ -195,7 +195,8 @@ class _Case:
         inputs = sum(verdict.inputs for verdict in agreed)
         filled = tuple(output for verdict in agreed for output in verdict.depends_on_filling)
         listed = ", ".join(f"@{name}" for name in names) if len(names) <= 3 else f"{len(names)} functions"
-        how = f"within a tolerance of {self.job.tolerance:g}" if self.job.tolerance else "exactly"
+        tolerance = self.job.tolerances.largest
+        how = f"within a tolerance of {tolerance:g}" if tolerance else "exactly"
         agreement = f"{listed} agreed {how} on {inputs:,} input{'s' * (inputs != 1)}."
         if self.gaps:
             reason = f"{self.gaps[0]} Only {agreement}" if agreed else self.gaps[0]

@@ -12,7 +12,7 @@ import numpy as np
 
 from dedup_core.check.compare import beyond, distance, is_float, typical_size, unequal
 from dedup_core.check.inputs import Generator
-from dedup_core.check.job import CannotRun
+from dedup_core.check.job import CannotRun, Tolerances
 from dedup_core.check.runs import Executor, Output, Run, Trial
 from dedup_core.check.slots import Array, float_limits, widen
 from dedup_core.check.verdict import Number, Work
@@ -58,7 +58,7 @@ class Pair:
     before: Executor
     after: Executor
     generator: Generator
-    tolerance: float
+    tolerances: Tolerances
     report: Callable[[str], None]
     own_inputs: bool
     """Then what random inputs give says nothing about the size of the outputs."""
@@ -109,12 +109,17 @@ class Pair:
             return Void("the program before gives other results each time")
         if wrong:
             wrong = self._excuse_filling(trial, old, new, wrong, undefined)
-        if wrong and self.tolerance:
+        if any(map(self._tolerance, wrong)):
             wrong = self._excuse_rounding(trial, old, new, wrong, undefined)
         if wrong:
             output, where = next(iter(wrong.items()))
             return _first_difference(output, where, old.outputs[output], new.outputs[output])
         return Agreed(old, new, _shown(old, undefined))
+
+    def _tolerance(self, output: Output) -> float:
+        return self.tolerances.results.get(
+            (self.generator.entry.path[-1], output.name), self.tolerances.default
+        )
 
     def _old(self, trial: Trial) -> Run:
         return self._run("before", self.before, trial, self.steps)
@@ -139,12 +144,12 @@ class Pair:
             if found.shape != expected.shape:
                 continue
             where = unequal(expected, found)
-            if self.tolerance and is_float(expected) and where.any():
+            if (tolerance := self._tolerance(output)) and is_float(expected) and where.any():
                 typical = typical_size(expected)
-                where = beyond(expected, found, self.tolerance, typical)
+                where = beyond(expected, found, tolerance, typical)
                 if where.any() and not self.own_inputs:
                     typical = max(typical, self._typical_sizes.get(output, 0.0))
-                    where = beyond(expected, found, self.tolerance, typical)
+                    where = beyond(expected, found, tolerance, typical)
             wrong[output] = where & ~undefined[output] if output in undefined else where
         return _nonempty(wrong)
 
@@ -178,7 +183,8 @@ class Pair:
             nudged = self._old(replace(trial, arguments=tuple(_nudge(x, random) for x in trial.arguments)))
             if nudged.fault or _misshapen(old, nudged):
                 continue
-            for output, where in wrong.items():
+            for output in filter(self._tolerance, wrong):
+                where = wrong[output]
                 expected, moved = old.outputs[output], nudged.outputs[output]
                 if is_float(expected):
                     unstable = distance(expected, moved) >= distance(expected, new.outputs[output]) / 2

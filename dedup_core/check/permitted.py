@@ -28,6 +28,8 @@ _RANDOM = re.compile(r"(stablehlo|mhlo)\.(rng|xla\.rng_get_and_update_state)")
 def objection(op: Op) -> str | None:
     """Why an op can't be run, as a clause."""
     name = op.name
+    if not _is_known(op):
+        return f"{mention(op)} is an unknown op to the executors"
     if name.endswith(".func") and not blocks_in(op):
         return f"it needs the external function @{op.attributes['sym_name'].value}, and a check calls none"
     if name.endswith("hlo.custom_call"):
@@ -44,14 +46,15 @@ def objection(op: Op) -> str | None:
         return f"the data of {mention(op)} is elided. Export the program with its constants in full"
     if name.startswith("llvm."):
         return None if _is_plain_llvm(op) else f"{mention(op)} could reach outside the program"
-    if name == "builtin.unrealized_conversion_cast":  # Half-lowered programs have these.
-        if [str(value.type) in ("index", "i64") for value in (*op.operands, *op.results)] == [True, True]:
-            return None
-    elif name == "builtin.module":
-        return None
-    if name.partition(".")[0] not in _DIALECTS:
-        return f"{mention(op)} is an unknown op to the executors"
     return None
+
+
+def _is_known(op: Op) -> bool:
+    if op.name == "builtin.unrealized_conversion_cast":  # Half-lowered programs have these.
+        return [str(value.type) in ("index", "i64") for value in (*op.operands, *op.results)] == [True, True]
+    dialect = op.name.partition(".")[0]
+    listed = dialect in _DIALECTS or dialect == "llvm" or op.name == "builtin.module"
+    return listed and op.context.is_registered_operation(op.name)
 
 
 def _is_elided(op: Op) -> bool:

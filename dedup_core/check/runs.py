@@ -1,5 +1,6 @@
 """What the judge gives an executor, and what it gets back."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
@@ -8,10 +9,31 @@ from dedup_core.check.verdict import Work
 
 
 @dataclass(frozen=True)
+class Layout:
+    """The devices that have inputs of their own. None stands for a number that the program leaves open."""
+
+    replicas: int | None
+    partitions: int | None = 1
+
+    @property
+    def sizes(self) -> tuple[int, int]:
+        return self.replicas or 1, self.partitions or 1
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.sizes)
+
+    def within(self, whole: "Layout") -> "Layout":
+        """Take the open numbers from the layout of a trial, if the result fits into it."""
+        filled = Layout(self.replicas or whole.replicas, self.partitions or whole.partitions)
+        return filled if filled.count <= whole.count else self
+
+
+@dataclass(frozen=True)
 class Trial:
     """One set of inputs. Each array has the device as its first axis."""
 
-    devices: int
+    layout: Layout
     arguments: tuple[Array, ...]
     variables: dict[str, Array] = field(default_factory=dict)
     """What globals hold at the start, in place of their initial values."""
@@ -21,6 +43,10 @@ class Trial:
     """What every element of a `tensor.empty` or a fresh buffer holds."""
     poison: int = 0x5A5A5A5A5A5A5A5A
     """What an op gives whose result is undefined."""
+
+    @property
+    def devices(self) -> int:
+        return self.layout.count
 
 
 class Fault(NamedTuple):
@@ -51,8 +77,8 @@ class Executor(Protocol):
 
     compiles_each_shape: bool
 
-    def devices(self, function: str) -> int | None:
-        """How many devices need inputs of their own. None for any number."""
+    def layout(self, function: str) -> Layout:
+        """The devices that a function asks for."""
 
     def run(self, function: str, trial: Trial, steps: int) -> Run:
         """Call a function, and give up after about `steps` rounds of loops that may not end."""

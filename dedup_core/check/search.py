@@ -24,12 +24,13 @@ class Search:
         generator = pair.generator
         self._pair, self._trials, self._deadline = pair, trials, deadline
         self._own = (
-            None if given is None else given_trial(pair.name, generator.entry, given, generator.devices)
+            None if given is None else given_trial(pair.name, generator.entry, given, generator.layout)
         )
         self._single = given is not None or not (generator.entry.arguments or generator.variables)
         self._agreed = self._out_of_steps = 0
         self._first: Agreed | None = None
         self._unshown: set[str] = set()
+        self._communicated = False
         self._excuses: Counter[str] = Counter()
 
     def run(self) -> Verdict:
@@ -82,6 +83,7 @@ class Search:
         if self._first is None:
             self._first = finding
             self._unshown = names - {f"result {n}" for n in self._pair.generator.entry.constant_results}
+        self._communicated |= finding.old.work is None or finding.old.work.all_reduces > 0
         self._unshown -= finding.shown
         self._agreed += bool(finding.shown or not self._unshown)
 
@@ -92,6 +94,9 @@ class Search:
         late, spent = time.monotonic() > self._deadline, self._pair.effort > _EFFORT
         if not self._has_evidence():
             return (late or spent) and tried >= len(STYLES)
+        if self._excuses and self._pair.generator.layout.count > 1 and not self._communicated:
+            # Devices stay in step most easily where a loop has no rounds, which shows little.
+            spent = spent and tried >= 2 * len(STYLES)
         wanted = self._trials or (_FEWEST_TRIALS if spent else _MOST_TRIALS)
         return late or self._agreed >= wanted or (spent and not self._trials and tried >= len(STYLES))
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 from dedup_core.check.job import CannotRun
 from dedup_core.check.permitted import HLO_DIALECTS, objection
@@ -25,6 +26,7 @@ _REFERENCES = {
     "stablehlo.composite": "decomposition",
 }
 _NO_CODE = re.compile(r"(memref|llvm\.mlir|ml_program)\.global|shard\.grid|sdy\.mesh|transform\..*")
+_NO_AXES = re.compile(r"#sdy\.sharding<.*, \[(\{\}(, )?)*\](, replicated=\{[^}]*\})?>")
 _TORCH_TO_LINALG = (
     "builtin.module(torchdynamo-export-to-torch-backend-pipeline,"
     "torch-backend-to-linalg-on-tensors-backend-pipeline)"
@@ -45,6 +47,8 @@ class Entry:
     unaliased: frozenset[int]
     """The arguments that promise to share memory with no other."""
     constant_results: frozenset[int]
+    same_across_replicas: frozenset[int]
+    same_across_partitions: frozenset[int]
 
 
 class Subject:
@@ -87,6 +91,7 @@ class Subject:
             frozenset(dialects - {"func", "builtin"}),
             frozenset(unaliased),
             _constant_results(function),
+            *_replicated_arguments(function),
         )
 
     def ops(self, path: Path) -> list[Op]:
@@ -146,6 +151,8 @@ class Subject:
         for scope, module in modules:
             for op in ops_in(blocks_in(module)[0]):
                 name = attribute(op, "sym_name")
+                if not isinstance(name, self.ir.StringAttr):
+                    name = None
                 if op.name == "builtin.module":
                     modules.append(((*scope, f"<{len(modules)}>" if name is None else name.value), op))
                     continue
@@ -221,8 +228,28 @@ def _reference_key(op: Op) -> str | None:
     return _REFERENCES.get(op.name)
 
 
+def _replicated_arguments(function: Op) -> tuple[frozenset[int], frozenset[int]]:
+    """The flattened arguments that are said to be the same on all replicas, and those on all partitions."""
+    replicas: list[bool] = []
+    partitions: list[bool] = []
+    for type_, given in zip(signature_of(function)[0], attribute(function, "arg_attrs") or (), strict=False):
+        said, count = {each.name: str(each.attr) for each in given}, len(leaves(type_))
+        flags = re.findall("true|false|unit", said.get("mhlo.parameter_replication", ""))
+        if len(flags) != count:
+            flags = (flags[:1] or [said.get("mhlo.is_same_data_across_replicas", "false")]) * count
+        replicas += [flag != "false" for flag in flags]
+        whole = said.get("mhlo.sharding") == '"{replicated}"' or _NO_AXES.fullmatch(
+            said.get("sdy.sharding", "")
+        )
+        partitions += [bool(whole)] * count
+    return frozenset(compress(range(len(replicas)), replicas)), frozenset(
+        compress(range(len(partitions)), partitions)
+    )
+
+
 def _constant_results(function: Op) -> frozenset[int]:
     blocks = blocks_in(function)
-    returned = ops_in(blocks[0])[-1].operands if len(blocks) == 1 else ()
+    end = ops_in(blocks[0])[-1]
+    returned = end.operands if len(blocks) == 1 and end.name.endswith(".return") else ()
     makers = (getattr(value.owner, "operation", None) for value in returned)
     return frozenset(n for n, op in enumerate(makers) if op is not None and op.name.endswith(".constant"))

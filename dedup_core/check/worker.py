@@ -36,7 +36,7 @@ def submit(job: Job) -> Verdict:
         reply = child.ask(job)
     except CannotRun as error:
         child.stop()
-        return Verdict("not-run", str(error), tolerance=job.tolerance)
+        return Verdict("not-run", str(error), tolerance=job.tolerances.largest)
     except BaseException:  # Above all KeyboardInterrupt.
         child.stop()
         raise

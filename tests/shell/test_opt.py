@@ -128,6 +128,18 @@ def test_a_difference_exits_3_and_spares_the_input(opt, wrong_rewrite):
     assert Path("in.mlir").read_text() == SWAPPED
 
 
+def test_a_check_that_could_not_run_exits_4_and_spares_the_input(opt):
+    text = SWAPPED + '\n"my.op"() : () -> ()'
+    code, out, err = opt(text, "--check", "-q")
+    assert code == 4
+    assert out == opt(text).out
+    assert "unknown op" in err
+    code, _, err = opt(text, "--check", "-o", "in.mlir")
+    assert code == 4
+    assert "not replaced" in err
+    assert Path("in.mlir").read_text() == text
+
+
 def test_pieces_come_out_as_pieces(opt):
     code, out, _ = opt(split(SWAPPED, REDUCERS))
     assert code == 0

@@ -18,7 +18,7 @@ from dedup_core.check.native.guards import ASSERTION, UNDEFINED
 from dedup_core.check.native.host import Line, grid_shape
 from dedup_core.check.native.lowering import lower
 from dedup_core.check.native.runtime import OUT_OF_ARENA, OUT_OF_STACK, OUT_OF_STEPS, Word
-from dedup_core.check.runs import Fault, Output, Run, Trial
+from dedup_core.check.runs import Fault, Layout, Output, Run, Trial
 from dedup_core.check.slots import Array, Slot, widen
 from dedup_core.check.subject import Entry, Subject
 from dedup_core.check.verdict import Work
@@ -43,12 +43,12 @@ class NativeExecutor:
         sizes = (math.prod(map(int, shape.split("x")[:-1])) for shape in shapes)
         self._optimises = max(sizes, default=0) > _WORTH_OPTIMISING
 
-    def devices(self, function: str) -> int:
+    def layout(self, function: str) -> Layout:
         symbols = [self._subject.symbols[path] for path in self._entries[function].needs]
         count = math.lcm(*(math.prod(grid_shape(op)) for op in symbols if op.name == "shard.grid"))
         if not 0 < count <= MOST_DEVICES:
             raise CannotRun(f"@{function} asks for {count:,} devices. A check has 1 to {MOST_DEVICES}.")
-        return count
+        return Layout(count)
 
     def stop_optimising(self) -> bool:
         optimised, self._optimises = self._optimises, False

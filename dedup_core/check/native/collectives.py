@@ -1,7 +1,7 @@
 """What the collectives of the `shard` dialect compute, from the data of a group's devices in their order."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import lru_cache, reduce
 
 import numpy as np
 
@@ -21,10 +21,14 @@ COLLECTIVES = frozenset(
 
 def group_of(site: Site, device: int) -> tuple[int, ...]:
     """The devices that differ from one only along the op's axes. The first axis listed varies slowest."""
-    axes = site.settings.get("grid_axes", ())
-    position = np.unravel_index(device, site.grid)
-    others = [axis for axis in range(len(site.grid)) if axis not in axes]
-    devices = np.arange(np.prod(site.grid)).reshape(site.grid).transpose([*others, *axes])
+    return _group(site.grid, site.settings.get("grid_axes", ()), device)
+
+
+@lru_cache(4096)
+def _group(grid: tuple[int, ...], axes: tuple[int, ...], device: int) -> tuple[int, ...]:
+    position = np.unravel_index(device, grid)
+    others = [axis for axis in range(len(grid)) if axis not in axes]
+    devices = np.arange(np.prod(grid)).reshape(grid).transpose([*others, *axes])
     return tuple(devices[tuple(position[axis] for axis in others)].ravel().tolist())
 
 

@@ -6,11 +6,11 @@ deadlock is seen at once.
 """
 
 import math
-import threading
 from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from queue import SimpleQueue
 
 import numpy as np
 
@@ -36,7 +36,8 @@ class Device:
     number: int
     memory: list[Array]
     """Its own content for each array that the devices take turns with."""
-    turn: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(0))
+    turn: SimpleQueue[None] = field(default_factory=SimpleQueue)
+    """It waits here until it may run."""
     printed: list[Array] = field(default_factory=list)
     traffic: Work = field(default_factory=Work)
     received: Array | None = None
@@ -53,7 +54,7 @@ class Grid:
 
     def run(self, call: Callable[[Device], None]) -> None:
         def live(device: Device) -> None:
-            device.turn.acquire()
+            device.turn.get()
             try:
                 with np.errstate(all="ignore"):
                     call(device)
@@ -76,7 +77,7 @@ class Grid:
             self.current = device = self._ready.popleft()
             for shared, own in zip(self._shared, device.memory, strict=True):
                 shared[...] = own
-            device.turn.release()
+            device.turn.put(None)
 
     def answer(self, site: Site, data: Array | None, indices: list[int]) -> Array | list[int]:
         """Carry out an op for the device that is running."""
@@ -107,7 +108,7 @@ class Grid:
         arrived[device.number] = (site, data)
         if len(arrived) < len(group):
             self._pass_turn()
-            device.turn.acquire()
+            device.turn.get()
             return
         del self._waiting[group]
         members = [self.devices[number] for number in group]

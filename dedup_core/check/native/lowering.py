@@ -11,10 +11,10 @@ from dedup_core.check.native.editor import Editor, build, call_runtime, ir, repl
 from dedup_core.check.native.grid import QUESTIONS
 from dedup_core.check.native.host import Site, outsource
 from dedup_core.check.native.runtime import NEVER_FAIL, runtime_text
-from dedup_core.check.native.undefined import define
+from dedup_core.check.native.undefined import define, leave
 from dedup_core.check.slots import Slot
 from dedup_core.check.subject import Entry
-from dedup_core.ir.bindings import TORCH_MLIR, Module, Op
+from dedup_core.ir.bindings import TORCH_MLIR, Block, Module, Op
 from dedup_core.ir.navigate import blocks_in, mention, ops_in, producer, walk
 
 _TO_LINALG = {
@@ -65,6 +65,9 @@ def lower(
 ) -> list[Site]:
     """Lower a module in place, adding a driver for each function given. Returns the ops left to the host."""
     with module.context, ir.Location.unknown():
+        for op in reversed(walk(module.operation)):
+            if op.name in ("func.func", "scf.execute_region"):
+                _empty_unreachable_blocks(blocks_in(op))
         names = {op.name for op in walk(module.operation)}
         dialects = {name.partition(".")[0] for name in names}
         if names & {"linalg.softmax", "linalg.pack", "linalg.unpack"}:
@@ -101,6 +104,28 @@ def _run(pipeline: str, module: Module) -> None:
         first = error.error_diagnostics[0] if error.error_diagnostics else None
         cause = first.message.partition("\n")[0][:300] if first else "a pass failed"
         raise CannotRun(f"MLIR can't lower it: {cause}") from None
+
+
+def _empty_unreachable_blocks(blocks: list[Block]) -> None:
+    """Dominance isn't verified there, so a value may define itself, and upstream's passes would follow it."""
+    reached, seen = blocks[:1], set(blocks[:1])
+    for block in reached:
+        reached += (fresh := set(ops_in(block)[-1].successors) - seen)
+        seen |= fresh
+    dead = [block for block in blocks if block not in seen]
+    ops = [op for block in dead for op in ops_in(block)]
+    stand_ins = []
+    for value in (*(x for op in ops for x in op.results), *(x for block in dead for x in block.arguments)):
+        with ir.InsertionPoint.at_block_begin(blocks[0]):
+            stand_ins.append(build("ub.poison", [], [value.type]))
+        value.replace_all_uses_with(stand_ins[-1].result)
+    for op in (*ops, *stand_ins):
+        op.erase()
+    for block in dead:
+        for _ in range(len(block.arguments)):
+            block.erase_argument(0)
+        with ir.InsertionPoint(block):
+            build("ub.unreachable", [])
 
 
 def _prepare_dynamic_shapes(module: Module) -> None:
@@ -170,9 +195,8 @@ def _instrument(module: Module, editor: Editor) -> list[Site]:
 def _ensure_return(function: Op) -> None:
     """Bufferization refuses a function that loops forever, unless it has a return, if only a dead one."""
     if function.name == "func.func" and all(ops_in(b)[-1].name != "func.return" for b in blocks_in(function)):
-        block = function.regions[0].blocks.append(*function.attributes["function_type"].value.results)
-        with ir.InsertionPoint(block):
-            build("func.return", block.arguments)
+        with ir.InsertionPoint(function.regions[0].blocks.append()):
+            leave(function)
 
 
 def _return_after_faults(module: Module) -> None:

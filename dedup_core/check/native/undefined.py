@@ -4,8 +4,8 @@ Undefined behaviour becomes a failed assertion (`guards`), an undefined value be
 (`poison`), and uninitialised memory holds the trial's filling.
 """
 
-from dedup_core.check.native.editor import Editor, build, element_of, from_word, ir, like, replace
-from dedup_core.check.native.guards import ALLOCATIONS, guard
+from dedup_core.check.native.editor import Editor, build, element_of, from_word, ir, like, replace, require
+from dedup_core.check.native.guards import ALLOCATIONS, UNDEFINED, guard, place_of
 from dedup_core.check.native.poison import mark_poison
 from dedup_core.ir.bindings import Op, Type, Value
 
@@ -20,12 +20,32 @@ def define(op: Op, editor: Editor) -> None:
         if isinstance(op.operands[0].type, ir.MemRefType):
             _fill_buffer(op.operands[0], _poison(element_of(op.operands[0].type), "false", editor))
         op.erase()
+    elif name == "ub.unreachable":
+        never = build("arith.constant", [], [ir.IntegerType.get_signless(1)], value=ir.BoolAttr.get(False))
+        require(never.result, f"{UNDEFINED}gets to a ub.unreachable{place_of(op)}")
+        leave(op.parent)
+        op.erase()
     elif name == "ub.poison" and not isinstance(op.result.type, ir.RankedTensorType):
         replace(op, [_poison(op.result.type, "true", editor)])
     elif name in ("arith.maxnumf", "arith.minnumf"):
         _order_zeros(op, editor)
     elif name.startswith(("arith.", "math.", "index.", "llvm.", "complex.")) and len(op.results) == 1:
         mark_poison(op, editor)
+
+
+def leave(owner: Op) -> None:
+    """End a block that no run gets through, with values of the types that the op around it gives."""
+    if owner.name == "func.func":
+        build("func.return", [_placeholder(each) for each in owner.attributes["function_type"].value.results])
+    else:
+        build("scf.yield", [_placeholder(value.type) for value in owner.results])
+
+
+def _placeholder(type_: Type) -> Value:
+    if not isinstance(type_, ir.RankedTensorType):
+        return build("ub.poison", [], [type_]).result
+    sizes = [_placeholder(ir.IndexType.get()) for size in type_.shape if size < 0]
+    return build("tensor.empty", sizes, [type_]).result
 
 
 def _fill(op: Op, editor: Editor) -> None:

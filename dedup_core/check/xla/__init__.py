@@ -1,6 +1,7 @@
 """Runs StableHLO, MHLO and CHLO with XLA, on as many CPU devices as the program asks for."""
 
 import re
+import weakref
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
@@ -11,13 +12,15 @@ import numpy as np
 from jaxlib import xla_client
 
 from dedup_core.check.job import CannotRun
-from dedup_core.check.runs import Fault, Output, Run, Trial
+from dedup_core.check.runs import Fault, Layout, Output, Run, Trial
 from dedup_core.check.slots import Array, Shape
 from dedup_core.check.subject import Entry, Subject
 from dedup_core.check.verdict import Work
+from dedup_core.check.xla.collectives import FINISHED
 from dedup_core.check.xla.counting import ALL_REDUCES, BYTES, FLOAT_OPS, STEPS
 from dedup_core.check.xla.devices import Devices
 from dedup_core.check.xla.entry import build_module
+from dedup_core.check.xla.rendezvous import Rendezvous
 from dedup_core.ir.bindings import JAXLIB
 from dedup_core.ir.casts import allow_attributes_of
 
@@ -41,13 +44,11 @@ class XlaExecutor:
         self._fuses = True
         self._compiled: dict[tuple[object, ...], _Code | Fault] = {}
 
-    def devices(self, function: str) -> int | None:
+    def layout(self, function: str) -> Layout:
         devices = self._devices[function]
-        if devices.count and devices.count > MOST_DEVICES:
-            raise CannotRun(
-                f"@{function} asks for {devices.count:,} devices. XLA is given {MOST_DEVICES} at most."
-            )
-        return 1 if devices.partitioned else devices.count
+        if (count := devices.layout.count) > MOST_DEVICES:
+            raise CannotRun(f"@{function} asks for {count:,} devices. XLA is given {MOST_DEVICES} at most.")
+        return Layout(1, 1) if devices.partitioned else devices.layout
 
     def stop_optimising(self) -> bool:
         """Unfused ops take five times as long to compile, so they only confirm a difference."""
@@ -56,7 +57,7 @@ class XlaExecutor:
 
     def run(self, function: str, trial: Trial, steps: int) -> Run:
         entry, devices = self._entries[function], self._devices[function]
-        devices = replace(devices, count=devices.count or trial.devices)
+        devices = replace(devices, layout=devices.layout.within(trial.layout))
         shapes = tuple(array.shape[1:] for array in trial.arguments)
         key = (function, shapes, steps if "hlo.while" in self._subject.program.text else None, self._fuses)
         if key not in self._compiled:
@@ -72,7 +73,7 @@ class XlaExecutor:
                     raise CannotRun(f"XLA can't compile it: {cause}") from None
                 self._compiled[key] = Fault("limit", f"can't be compiled for these shapes: {cause}")
         code = self._compiled[key]
-        return Run(fault=code) if isinstance(code, Fault) else code.call(trial)
+        return Run(fault=code) if isinstance(code, Fault) else code.call(trial, steps)
 
 
 @cache
@@ -92,9 +93,9 @@ class _Code:
         steps: int,
         fuse: bool,
     ) -> None:
-        module, self._counts = build_module(subject, entry, shapes, devices, steps)
+        module, self._counts, self._sites = build_module(subject, entry, shapes, devices, steps)
         self._entry, self._steps, self._partitioned = entry, steps, devices.partitioned
-        count = devices.count or 1
+        count = devices.layout.count
         layout = (1, count) if devices.partitioned else (count, 1)
         options = xla_client.CompileOptions()
         options.num_replicas, options.num_partitions = layout
@@ -106,7 +107,13 @@ class _Code:
         build.debug_options.xla_disable_hlo_passes = _PASSES_LEFT_OUT + ("" if fuse else ",fusion")
         client = _client(count)
         self._devices = client.devices()
-        self._executable = client.compile_and_load(module.operation.get_asm(), self._devices, options)
+        self._rendezvous = Rendezvous(count, 0)
+        # XLA holds its callbacks out of the garbage collector's sight.
+        on_host = weakref.WeakMethod(self._on_host)
+        callbacks = [lambda *arguments: on_host()(*arguments)]  # type: ignore[misc]
+        self._executable = client.compile_and_load(
+            module, xla_client.DeviceList(tuple(self._devices)), options, callbacks if self._sites else []
+        )
         self._whole = jax.sharding.NamedSharding(
             jax.sharding.Mesh(np.array(self._devices), ("all",)),
             jax.sharding.PartitionSpec(),  # type: ignore[no-untyped-call]
@@ -114,19 +121,21 @@ class _Code:
         self._inputs = self._shardings(self._executable.get_parameter_shardings())
         self._outputs = self._shardings(self._executable.get_output_shardings())
 
-    def call(self, trial: Trial) -> Run:
+    def call(self, trial: Trial, steps: int) -> Run:
         """If the other program needs more devices than this one, this one runs several times."""
         outputs: dict[Output, Array] = {}
         counts = [] if self._counts is None else [self._counts]
         count = 1 if self._partitioned else len(self._devices)
         for first in range(0, trial.devices, count):
             rows = [(first + n) % trial.devices for n in range(count)]
+            self._rendezvous = Rendezvous(count, steps)
             try:
                 arguments = [self._put(n, array, rows) for n, array in enumerate(trial.arguments)]
                 results = self._executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
                 arrays = [self._get(n, shards) for n, shards in enumerate(results)]
-            except RuntimeError as error:
-                return Run(fault=Fault("limit", f"fails in XLA: {str(error).splitlines()[0][:300]}"))
+            except (RuntimeError, ValueError) as error:
+                failure = Fault("limit", f"fails in XLA: {str(error).splitlines()[0][:300]}")
+                return Run(fault=self._rendezvous.fault or failure)
             if len(arrays) > len(self._entry.results):
                 counts += arrays.pop()
             for n, (slot, copies_of_result) in enumerate(zip(self._entry.results, arrays, strict=True)):
@@ -138,6 +147,13 @@ class _Code:
         if most[STEPS] >= self._steps:
             return Run(fault=Fault("steps", f"times out, still looping after {self._steps:,} steps"))
         return Run(outputs, Work(most[FLOAT_OPS], 0, most[ALL_REDUCES], most[BYTES]))
+
+    def _on_host(self, turn: Array, site: Array, device: Array, *operands: Array) -> tuple[Array, ...]:
+        if site == FINISHED:
+            self._rendezvous.finish()
+            return (turn,)
+        # XLA may reuse an operand's memory as soon as its device goes on.
+        return turn, *self._rendezvous.meet(int(device), self._sites[site], [x.copy() for x in operands])
 
     def _shardings(self, chosen: list[Any] | None) -> list[Any]:
         if not self._partitioned or not chosen:

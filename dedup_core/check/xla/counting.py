@@ -6,18 +6,18 @@ of counts, which its loops carry and its branches return. The loops also stop wh
 
 import math
 import re
-from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
 from dedup_core.check.slots import Array, Slot
+from dedup_core.check.xla.extending import add_function_result, add_result, constant, return_also
 from dedup_core.ir.bindings import JAXLIB, Block, Module, Op, Value
 from dedup_core.ir.navigate import blocks_in, ops_in, walk
 
 ir = JAXLIB.ir
 
 FLOAT_OPS, ALL_REDUCES, BYTES, STEPS = range(4)
-COUNTS = "tensor<4xi64>"
 _BRANCHES = ("stablehlo.case", "stablehlo.if", "sdy.manual_computation")
 _ARITHMETIC = re.compile(
     r"stablehlo\.(add|subtract|multiply|divide|remainder|power|maximum|minimum|clamp|negate|abs|sign|atan2"
@@ -30,7 +30,7 @@ class Counter:
         self._functions = {
             op.attributes["sym_name"].value: op for op in ops_in(module.body) if op.name == "func.func"
         }
-        self._steps = steps
+        self._steps, self._type = steps, ir.Type.parse("tensor<4xi64>")
         self._known: dict[str, Array | None] = {}
 
     def of_function(self, name: str) -> Array | None:
@@ -42,10 +42,8 @@ class Counter:
             fixed, varying = self._of_block(block)
             self._known[name] = None if varying else fixed
             if varying:
-                _return_also(block, fixed, varying)
-                old = function.attributes["function_type"].value
-                new = ir.FunctionType.get(old.inputs, [*old.results, ir.Type.parse(COUNTS)])
-                function.attributes["function_type"] = ir.TypeAttr.get(new)
+                _return_counts(block, fixed, varying)
+                add_function_result(function, self._type)
         return self._known[name]
 
     def _of_block(self, block: Block) -> tuple[Array, list[Value]]:
@@ -60,12 +58,12 @@ class Counter:
                     fixed += counts[0][1]
                     continue
                 for branch in counts:
-                    _return_also(*branch)
-                varying.append(_with_counts(op))
+                    _return_counts(*branch)
+                varying.append(add_result(op, self._type))
             elif op.name == "func.call":
                 known = self.of_function(op.attributes["callee"].value)
                 if known is None:
-                    varying.append(_with_counts(op))
+                    varying.append(add_result(op, self._type))
                 else:
                     fixed += known
             else:
@@ -74,55 +72,25 @@ class Counter:
 
     def _of_loop(self, loop: Op) -> Value:
         condition, body = blocks_in(loop)
-        counts_type = ir.Type.parse(COUNTS)
         each_test = sum((_of_op(op) for op in ops_in(condition)), np.zeros(4, np.int64))
         fixed, varying = self._of_block(body)
         fixed[STEPS] += 1
-        _return_also(body, fixed + each_test, [*varying, body.add_argument(counts_type, loop.location)])
-        so_far = condition.add_argument(counts_type, loop.location)
+        _return_counts(body, fixed + each_test, [*varying, body.add_argument(self._type, loop.location)])
+        so_far = condition.add_argument(self._type, loop.location)
         end = ops_in(condition)[-1]
         hlo = JAXLIB.load("dialects.stablehlo")
         with ir.InsertionPoint(end):
             steps = hlo.reshape(ir.Type.parse("tensor<i64>"), hlo.slice(so_far, [STEPS], [STEPS + 1], [1]))
             less = hlo.ComparisonDirectionAttr.get("LT")
-            end.operands[0] = hlo.and_(end.operands[0], hlo.compare(steps, _constant(self._steps), less))
+            end.operands[0] = hlo.and_(end.operands[0], hlo.compare(steps, constant(self._steps), less))
         with ir.InsertionPoint(loop):
-            return _with_counts(loop, [_constant(each_test)])
+            return add_result(loop, self._type, [constant(each_test)])
 
 
-def _constant(value: object) -> Value:
-    return JAXLIB.load("dialects.stablehlo").constant(ir.DenseElementsAttr.get(np.asarray(value, np.int64)))
-
-
-def _return_also(block: Block, fixed: Array, varying: list[Value]) -> None:
-    end = ops_in(block)[-1]
-    with ir.InsertionPoint(end):
-        total = _constant(fixed)
-        for value in varying:
-            total = JAXLIB.load("dialects.stablehlo").add(total, value)
-        ir.Operation.create(end.name, [], [*end.operands, total])
-    end.erase()
-
-
-def _with_counts(op: Op, operands: Sequence[Value] = ()) -> Value:
-    """Rebuild an op with the counts as its last result."""
-    settings = {name: op.attributes[name] for name in op.attributes if name != "mhlo.sharding"}
-    key = "out_shardings" if op.name == "sdy.manual_computation" else "sdy.sharding"
-    if key in settings:
-        shardings = str(settings[key]).removesuffix("]>")
-        mesh = re.findall(r"<(@[^,]+|mesh<.*?>),", shardings)[0]
-        settings[key] = ir.Attribute.parse(f"{shardings}, <{mesh}, [{{}}]>]>")
-    types = [*(value.type for value in op.results), ir.Type.parse(COUNTS)]
-    with ir.InsertionPoint(op), op.location:
-        new = ir.Operation.create(
-            op.name, types, [*op.operands, *operands], settings, regions=len(op.regions)
-        )
-    for block, region in zip(blocks_in(op), new.regions, strict=True):
-        block.append_to(region)
-    for old, value in zip(op.results, new.results, strict=False):
-        old.replace_all_uses_with(value)
-    op.erase()
-    return new.results[len(types) - 1]
+def _return_counts(block: Block, fixed: Array, varying: list[Value]) -> None:
+    with ir.InsertionPoint(ops_in(block)[-1]):
+        total = reduce(JAXLIB.load("dialects.stablehlo").add, varying, constant(fixed))
+    return_also(block, total)
 
 
 def _size(value: Value) -> int:

@@ -1,42 +1,112 @@
-"""How many devices a StableHLO function asks for, and in which way."""
+"""How many devices a StableHLO function asks for, and which of them a collective joins.
+
+Devices are numbered as in StableHLO's specification: `replica * partitions + partition`.
+"""
 
 import math
 import re
 from dataclasses import dataclass
+from typing import Literal
 
+from dedup_core.check.job import CannotRun
+from dedup_core.check.runs import Layout
 from dedup_core.check.subject import Entry, Subject
-from dedup_core.ir.bindings import JAXLIB, Module, Op
-from dedup_core.ir.navigate import attribute, walk
+from dedup_core.ir.bindings import Module, Op, ir_of
+from dedup_core.ir.navigate import attribute, mention, walk
 
-ir = JAXLIB.ir
-
-_GROUPS = ("replica_groups", "source_target_pairs")
+Group = tuple[int, ...]
+Mode = Literal["cross_replica", "cross_partition", "cross_replica_and_partition", "flattened_ids"]
 
 
 @dataclass(frozen=True)
 class Devices:
-    count: int | None
-    """None if the devices work together, and nothing says how many there are."""
+    layout: Layout
     partitioned: bool = False
     """XLA splits whole inputs among the devices. Otherwise each device has inputs of its own."""
-    are_partitions: bool = False
-    """The module calls its devices partitions, not replicas."""
 
     @classmethod
     def of(cls, subject: Subject, entry: Entry) -> "Devices":
         replicas, partitions = (
-            1 if (stated := attribute(subject.module.operation, f"mhlo.num_{what}")) is None else stated.value
+            getattr(attribute(subject.module.operation, f"mhlo.num_{what}"), "value", 0)
             for what in ("replicas", "partitions")
         )
         ops = [op for path in entry.needs for op in subject.ops(path)]
-        groups = [found for op in ops for key in _GROUPS if (found := attribute(op, key)) is not None]
-        ids = [n for found in groups if isinstance(found, subject.ir.DenseIntElementsAttr) for n in found]
-        count = max(replicas * partitions, 1 + max(ids, default=0))
+        listed = [
+            (_mode(op), 1 + max(map(max, _rows(op) or ()), default=-1)) for op in ops if is_collective(op)
+        ]
         if any(map(_partitions_data, ops)):
-            return cls(max(count, _mesh_size(subject.program.text)), partitioned=True)
-        if not groups and not any(op.name.endswith(("replica_id", "partition_id")) for op in ops):
-            return cls(1)
-        return cls(count if count > 1 or ids else None, are_partitions=partitions > 1 and replicas == 1)
+            sizes = [(replicas or 1) * (partitions or 1), *(count for _, count in listed)]
+            return cls(Layout(1, max(_mesh_size(subject.program.text), *sizes)), partitioned=True)
+        if not listed and not any(op.name.endswith(("replica_id", "partition_id")) for op in ops):
+            return cls(Layout(1, 1))
+        replicas = max([replicas, *(count for mode, count in listed if mode.startswith("cross_replica"))])
+        partitions = max([partitions, *(count for mode, count in listed if mode == "cross_partition")])
+        total = max([0, *(count for mode, count in listed if mode == "flattened_ids")])
+        if total > replicas * partitions:
+            if partitions and not replicas:
+                replicas = math.ceil(total / partitions)
+            else:
+                replicas, partitions = replicas or 1, math.ceil(total / (replicas or 1))
+        return cls(Layout(replicas or None, partitions or None))
+
+
+def is_collective(op: Op) -> bool:
+    return "replica_groups" in op.attributes or "source_target_pairs" in op.attributes
+
+
+def groups_of(collective: Op, layout: Layout) -> list[Group]:
+    """The groups of devices that a collective lists. Those of a permutation are its sources and targets."""
+    rows = _rows(collective)
+    if rows is None:
+        raise CannotRun(f"{mention(collective)} names its groups by mesh axes, outside a sharded program")
+    if not rows and "replica_groups" in collective.attributes:
+        return whole_groups(collective, layout)
+    return _expand(_mode(collective), rows, layout)
+
+
+def whole_groups(collective: Op, layout: Layout) -> list[Group]:
+    """The groups if a collective listed all ids together."""
+    mode, (replicas, partitions) = _mode(collective), layout.sizes
+    ids = {"cross_partition": partitions, "flattened_ids": layout.count}.get(mode, replicas)
+    return _expand(mode, [tuple(range(ids))], layout)
+
+
+def _expand(mode: Mode, rows: list[Group], layout: Layout) -> list[Group]:
+    replicas, partitions = layout.sizes
+    match mode:
+        case "cross_replica":
+            return [tuple(r * partitions + p for r in row) for row in rows for p in range(partitions)]
+        case "cross_partition":
+            return [tuple(r * partitions + p for p in row) for row in rows for r in range(replicas)]
+        case "cross_replica_and_partition":
+            return [tuple(r * partitions + p for p in range(partitions) for r in row) for row in rows]
+    return rows
+
+
+def _mode(collective: Op) -> Mode:
+    if not _has_channel(collective):
+        return "cross_replica"
+    if not collective.name.endswith(("all_reduce", "all_gather", "reduce_scatter")):
+        return "cross_partition"
+    return (
+        "flattened_ids" if "use_global_device_ids" in collective.attributes else "cross_replica_and_partition"
+    )
+
+
+def _has_channel(collective: Op) -> bool:
+    """A handle of zero or less stands for no channel."""
+    return re.search(r"handle = [1-9]", str(attribute(collective, "channel_handle"))) is not None
+
+
+def _rows(collective: Op) -> list[Group] | None:
+    """The ids that a collective lists, less the -1 that pads short rows. None if it names mesh axes."""
+    key = "replica_groups" if "replica_groups" in collective.attributes else "source_target_pairs"
+    table = collective.attributes[key]
+    if not isinstance(table, ir_of(collective).DenseIntElementsAttr):
+        return None
+    ids, width = list(table), max([1, *table.type.shape[-1:]])
+    rows = (tuple(n for n in ids[start : start + width] if n >= 0) for start in range(0, len(ids), width))
+    return list(filter(None, rows))
 
 
 def _partitions_data(op: Op) -> bool:
@@ -60,32 +130,8 @@ def drop_shardings(module: Module) -> None:
                 del op.attributes[key]
 
 
-def partitions_to_replicas(module: Module, count: int) -> None:
-    """XLA gives inputs of their own only to replicas, so let replicas stand for a module's partitions."""
-    hlo = JAXLIB.load("dialects.stablehlo")
-    for op in walk(module.operation)[1:]:
-        with ir.InsertionPoint(op):
-            if op.name == "stablehlo.partition_id":
-                op.result.replace_all_uses_with(hlo.replica_id())
-            elif op.name == "stablehlo.replica_id":
-                op.result.replace_all_uses_with(hlo.constant(ir.Attribute.parse("dense<0> : tensor<ui32>")))
-            elif any(key in op.attributes for key in _GROUPS):
-                _renumber(op, count)
-
-
-def _renumber(collective: Op, count: int) -> None:
-    settings = collective.attributes
-    if "channel_handle" not in settings:  # It spans replicas, and there is one: each device is alone.
-        groups = [[n] * (1 + ("source_target_pairs" in settings)) for n in range(count)]
-    elif "use_global_device_ids" not in settings and collective.name.endswith(
-        ("reduce", "gather", "scatter")
-    ):
-        groups = [list(range(count))]  # It spans the one replica with all its partitions.
-    else:
-        groups = []
-    for key in ("channel_handle", "use_global_device_ids"):
-        if key in settings:
-            del settings[key]
-    if groups:
-        key = next(key for key in _GROUPS if key in settings)
-        settings[key] = ir.Attribute.parse(f"dense<{groups}> : tensor<{len(groups)}x{len(groups[0])}xi64>")
+def drop_null_channels(module: Module) -> None:
+    """XLA would take a handle of zero for a channel."""
+    for op in walk(module.operation):
+        if "channel_handle" in op.attributes and not _has_channel(op):
+            del op.attributes["channel_handle"]

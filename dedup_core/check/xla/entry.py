@@ -7,8 +7,10 @@ from jaxlib import _jax
 
 from dedup_core.check.slots import Array, Shape
 from dedup_core.check.subject import Entry, Subject, parts, signature_of
+from dedup_core.check.xla.collectives import outsource_collectives
 from dedup_core.check.xla.counting import Counter
-from dedup_core.check.xla.devices import Devices, drop_shardings, partitions_to_replicas
+from dedup_core.check.xla.devices import Devices, drop_null_channels, drop_shardings
+from dedup_core.check.xla.rendezvous import Site
 from dedup_core.check.xla.unsupported import expand_reducers, inline_resources
 from dedup_core.ir.bindings import JAXLIB, Module, Type, Value
 from dedup_core.ir.navigate import attribute, ops_in
@@ -18,10 +20,10 @@ ir = JAXLIB.ir
 
 def build_module(
     subject: Subject, entry: Entry, shapes: Sequence[Shape], devices: Devices, steps: int
-) -> tuple[Module, Array | None]:
-    """A module whose `@main` calls the function, and its counts if they are fixed.
+) -> tuple[Module, Array | None, list[Site]]:
+    """A module whose `@main` calls the function, its counts, and the collectives left to the host.
 
-    Otherwise `@main` returns them last, unless the module is one that can't be given more results.
+    Counts that aren't fixed are the last result of `@main`, unless the module can't be given more results.
     """
     linked, names = subject.link(entry.needs)
     meshes = "\n".join(str(op) for op in subject.symbols.values() if op.name == "sdy.mesh")
@@ -40,15 +42,16 @@ def build_module(
             module = ir.Module.parse(_jax.mlir.refine_polymorphic_shapes(module.operation.get_asm().encode()))
         if not devices.partitioned:
             drop_shardings(module)
-        if devices.are_partitions:
-            partitions_to_replicas(module, devices.count or 1)
         # In HLO, the results of a manual computation must pair off with those of the custom call after it.
         rigid = "LocalToGlobalShape" in functions and re.search(r"hlo\.(while|case|if)\b", functions)
         counts = None if rigid else Counter(module, steps).of_function("main")
-        expand_reducers(module, devices.count or 1)
+        if devices.partitioned:
+            drop_null_channels(module)
+            expand_reducers(module, devices.layout.count)
+        sites = [] if devices.partitioned else outsource_collectives(module, devices.layout)
         if (settings := attribute(subject.module.operation, "mhlo.frontend_attributes")) is not None:
             module.operation.attributes["mhlo.frontend_attributes"] = ir.Attribute.parse(str(settings))
-    return module, counts
+    return module, counts, sites
 
 
 def _add_main(module: Module, callee: str, types: list[Type]) -> None:

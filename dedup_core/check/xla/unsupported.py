@@ -23,39 +23,48 @@ def inline_resources(module: Module) -> None:
 def expand_reducers(module: Module, devices: int) -> None:
     """An all-reduce with an unusual reducer becomes an all-gather, and a fold in the order of the group."""
     for op in walk(module.operation):
-        if op.name == "stablehlo.all_reduce" and not _has_plain_reducer(op):
+        if op.name == "stablehlo.all_reduce" and not plain_reducer(op):
             size = getattr(op.attributes["replica_groups"].type, "shape", [0])[-1] or devices
             with ir.InsertionPoint(op):
                 for operand, result in zip(op.operands, op.results, strict=True):
-                    result.replace_all_uses_with(_gather_and_fold(op, operand, result.type, size))
+                    result.replace_all_uses_with(fold(op, _gather(op, operand, result.type, size)))
             op.erase()
 
 
-def _has_plain_reducer(op: Op) -> bool:
+def plain_reducer(op: Op) -> str | None:
+    """The name of the one op that a reducer applies, if any implementation of it gives the same."""
     (block,) = blocks_in(op)
     first, *rest = body = ops_in(block)
     # Whether XLA's own minimum and maximum keep a NaN depends on which device has it.
     is_float = isinstance(block.arguments[0].type.element_type, ir.FloatType)
     plain = ("add", "multiply") if is_float else ("add", "multiply", "minimum", "maximum")
-    return (
+    name: str = first.name.removeprefix("stablehlo.")
+    is_plain = (
         all(each.name == "sdy.sharding_constraint" for each in rest[:-1])
-        and first.name.removeprefix("stablehlo.") in plain
+        and name in plain
         and set(first.operands) == set(block.arguments)
         and all(later.operands[0] == earlier.result for earlier, later in pairwise(body))
     )
+    return name if is_plain else None
 
 
-def _gather_and_fold(op: Op, operand: Value, type_: Type, size: int) -> Value:
+def stacked(count: int, type_: Type) -> Type:
+    return ir.RankedTensorType.get([count, *type_.shape], type_.element_type)
+
+
+def _gather(op: Op, operand: Value, type_: Type, size: int) -> Value:
     hlo = JAXLIB.load("dialects.stablehlo")
-    shape, rank = type_.shape, type_.rank
-
-    def stacked(count: int) -> object:
-        return ir.RankedTensorType.get([count, *shape], type_.element_type)
-
     settings = {name: op.attributes[name] for name in op.attributes}
     settings["all_gather_dim"] = ir.IntegerAttr.get(ir.IntegerType.get_signless(64), 0)
-    own = hlo.reshape(stacked(1), hlo.convert(type_, operand))
-    gathered = ir.Operation.create("stablehlo.all_gather", [stacked(size)], [own], settings).result
+    own = hlo.reshape(stacked(1, type_), hlo.convert(type_, operand))
+    return ir.Operation.create("stablehlo.all_gather", [stacked(size, type_)], [own], settings).result
+
+
+def fold(op: Op, gathered: Value) -> Value:
+    """Apply an op's reducer along the first axis."""
+    hlo = JAXLIB.load("dialects.stablehlo")
+    size, *shape = gathered.type.shape
+    type_, rank = ir.RankedTensorType.get(shape, gathered.type.element_type), len(shape)
     total, *rows = (
         hlo.reshape(type_, hlo.slice(gathered, [n, *[0] * rank], [n + 1, *shape], [1] * (rank + 1)))
         for n in range(size)
