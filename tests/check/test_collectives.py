@@ -89,6 +89,25 @@ def test_a_handle_of_zero_is_no_channel():
     assert_different(check(alone, summed, inputs=[BY_DEVICE[:2]]), "1 before and 4 after")
 
 
+SUM = on_devices(2, 2, unary(all_reduce("%r", "%x", [[0, 2], [1, 3]], GLOBAL)))
+
+
+@pytest.mark.parametrize(("axis", "status"), [("a", "same"), ("b", "different")])
+def test_groups_named_by_mesh_axes(axis, status):
+    axes = f'#stablehlo.replica_group_mesh_axes<mesh = @m, axes = [#stablehlo.axis_ref<name = "{axis}">]>'
+    named = changed(SUM, table([[0, 2], [1, 3]]), f"replica_groups = {axes}")
+    named = changed(named, "func.func", 'sdy.mesh @m = <["a"=2, "b"=2]>\nfunc.func')
+    assert check(named, SUM, trials=2).status == status
+
+
+def test_other_ways_to_write_an_all_reduce():
+    old = unary(f'%r = "stablehlo.cross-replica-sum"(%x) {{{table([[0, 1]])}}} : ({PAIR}) -> {PAIR}')
+    composite = unary(f'%r = stablehlo.composite "my.sum" %x {{decomposition = @sum}} : ({PAIR}) -> {PAIR}')
+    composite += changed(unary(all_reduce("%r", "%x")), "@main", "private @sum")
+    for text in (old, composite):
+        assert_same(check(SUM, on_devices(2, 2, text), trials=2))
+
+
 def test_groups_that_leave_a_device_out_are_not_run():
     text = on_devices(3, 1, unary(all_reduce("%r", "%x")))
     assert_not_run(check(text, text), "each of the 3 devices")

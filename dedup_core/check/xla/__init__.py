@@ -18,7 +18,7 @@ from dedup_core.check.subject import Entry, Subject
 from dedup_core.check.verdict import Work
 from dedup_core.check.xla.collectives import FINISHED
 from dedup_core.check.xla.counting import ALL_REDUCES, BYTES, FLOAT_OPS, STEPS
-from dedup_core.check.xla.devices import Devices
+from dedup_core.check.xla.devices import MOST_DEVICES, Devices
 from dedup_core.check.xla.entry import build_module
 from dedup_core.check.xla.rendezvous import Rendezvous
 from dedup_core.ir.bindings import JAXLIB
@@ -26,7 +26,6 @@ from dedup_core.ir.casts import allow_attributes_of
 
 jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
 
-MOST_DEVICES = 64
 _PASSES_LEFT_OUT = "algsimp,constant_folding,dot-library-rewriter"
 """The first two change roundings. Without them, the kernels of the third can crash, as on DenseNet."""
 _NARROW_INTEGERS = {"i1": "bool", "i2": "int2", "ui2": "uint2", "i4": "int4", "ui4": "uint4"}
@@ -131,7 +130,10 @@ class _Code:
             self._rendezvous = Rendezvous(count, steps)
             try:
                 arguments = [self._put(n, array, rows) for n, array in enumerate(trial.arguments)]
-                results = self._executable.execute_sharded(arguments).disassemble_into_single_device_arrays()
+                running = self._executable.execute_sharded(arguments, with_tokens=True)
+                # One device's error must not leave the others running, to call into the next run.
+                running.consume_token().block_until_ready()
+                results = running.disassemble_into_single_device_arrays()
                 arrays = [self._get(n, shards) for n, shards in enumerate(results)]
             except (RuntimeError, ValueError) as error:
                 failure = Fault("limit", f"fails in XLA: {str(error).splitlines()[0][:300]}")

@@ -48,9 +48,7 @@ class _Outsourcer:
 
     def communicates(self, root: Op) -> bool:
         return any(
-            self._callee_communicates(op.attributes["callee"].value)
-            if op.name == "func.call"
-            else is_collective(op)
+            is_collective(op) or ((name := _callee(op)) and self._callee_communicates(name))
             for op in walk(root)
         )
 
@@ -59,8 +57,8 @@ class _Outsourcer:
         for op in filter(self.communicates, ops_in(block)):
             if is_collective(op):
                 turn = self._collective(op, turn)
-            elif op.name == "func.call":
-                self._function(op.attributes["callee"].value, turn.type)
+            elif name := _callee(op):
+                self._function(name, turn.type)
                 turn = add_result(op, turn.type, [turn])
             elif op.name == "stablehlo.while":
                 condition, body = blocks_in(op)
@@ -113,20 +111,30 @@ class _Outsourcer:
         return turn
 
 
+def _callee(op: Op) -> str | None:
+    key = {"func.call": "callee", "stablehlo.composite": "decomposition"}.get(op.name)
+    return key and op.attributes[key].value
+
+
 def _site(op: Op, layout: Layout) -> Site:
     groups, sources = groups_of(op, layout), {}
-    if op.name == "stablehlo.collective_permute":
+    name, reducer = op.name, plain_reducer(op) if len(op.regions) else None
+    if name == "stablehlo.cross-replica-sum":
+        name, reducer = "stablehlo.all_reduce", "add"
+    elif name == "stablehlo.collective_permute":
         groups, sources = whole_groups(op, layout), {target: source for source, target in groups}
-    elif op.name == "stablehlo.collective_broadcast":
+    elif name == "stablehlo.collective_broadcast":
         sources = {member: group[0] for group in groups for member in group}
         groups += [(device,) for device in range(layout.count) if device not in sources]
+    elif not name.endswith((".all_reduce", ".all_gather", ".reduce_scatter", ".all_to_all")):
+        raise CannotRun(f"{mention(op)} is an unknown op to the executors")
     if sorted(member for group in groups for member in group) != list(range(layout.count)):
         raise CannotRun(f"the groups of {mention(op)} don't list each of the {layout.count} devices once")
     return Site(
-        op.name,
+        name,
         {key: op.attributes[key].value for key in _AXES if key in op.attributes},
         tuple(str(value.type) for value in (*op.operands, *op.results)),
-        _REDUCERS.get(plain_reducer(op) or "") if len(op.regions) else None,
+        _REDUCERS.get(reducer or ""),
         sources,
         {member: group for group in groups for member in group},
     )

@@ -8,11 +8,15 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
+
 from dedup_core.check.job import CannotRun
 from dedup_core.check.runs import Layout
 from dedup_core.check.subject import Entry, Subject
 from dedup_core.ir.bindings import Module, Op, ir_of
-from dedup_core.ir.navigate import attribute, mention, walk
+from dedup_core.ir.navigate import ancestors, attribute, mention, walk
+
+MOST_DEVICES = 64
 
 Group = tuple[int, ...]
 Mode = Literal["cross_replica", "cross_partition", "cross_replica_and_partition", "flattened_ids"]
@@ -58,7 +62,7 @@ def groups_of(collective: Op, layout: Layout) -> list[Group]:
     """The groups of devices that a collective lists. Those of a permutation are its sources and targets."""
     rows = _rows(collective)
     if rows is None:
-        raise CannotRun(f"{mention(collective)} names its groups by mesh axes, outside a sharded program")
+        raise CannotRun(f"{mention(collective)} names its groups by axes of a mesh that can't be read")
     if not rows and "replica_groups" in collective.attributes:
         return whole_groups(collective, layout)
     return _expand(_mode(collective), rows, layout)
@@ -99,14 +103,38 @@ def _has_channel(collective: Op) -> bool:
 
 
 def _rows(collective: Op) -> list[Group] | None:
-    """The ids that a collective lists, less the -1 that pads short rows. None if it names mesh axes."""
+    """The ids that a collective lists, less the -1 that pads short rows."""
     key = "replica_groups" if "replica_groups" in collective.attributes else "source_target_pairs"
     table = collective.attributes[key]
     if not isinstance(table, ir_of(collective).DenseIntElementsAttr):
-        return None
+        return _rows_of_mesh(collective, str(table))
     ids, width = list(table), max([1, *table.type.shape[-1:]])
     rows = (tuple(n for n in ids[start : start + width] if n >= 0) for start in range(0, len(ids), width))
     return list(filter(None, rows))
+
+
+def _rows_of_mesh(collective: Op, groups: str) -> list[Group] | None:
+    """The members of a group differ only along the axes named. None for parts of axes, or an unknown mesh."""
+    mesh, _, named = groups.rpartition("axes = [")
+    if symbol := re.search(r"mesh = @([\w$.]+)", mesh):
+        module = next(op for op in ancestors(collective) if op.name == "builtin.module")
+        table = ir_of(module).SymbolTable(module)
+        mesh = str(table[symbol[1]].attributes["mesh"]) if symbol[1] in table else ""
+    sizes = {name: int(size) for name, size in re.findall(r'"([^"]*)"(?:=|, size = )(\d+)', mesh)}
+    names = re.findall(r'"([^"]*)"', named)
+    if not sizes or "sub_axis" in named or "device_ids" in mesh or not sizes.keys() >= set(names):
+        return None
+    if math.prod(sizes.values()) > MOST_DEVICES:
+        raise CannotRun(
+            f"The mesh of {mention(collective)} has over {MOST_DEVICES} devices, the most that XLA is given."
+        )
+    order = [*(name for name in sizes if name not in names), *names]
+    ids = (
+        np.arange(math.prod(sizes.values()))
+        .reshape(*sizes.values())
+        .transpose([*map(list(sizes).index, order)])
+    )
+    return list(map(tuple, ids.reshape(-1, math.prod(sizes[name] for name in names)).tolist()))
 
 
 def _partitions_data(op: Op) -> bool:
