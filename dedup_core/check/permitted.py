@@ -54,7 +54,7 @@ def _is_known(op: Op) -> bool:
         return [str(value.type) in ("index", "i64") for value in (*op.operands, *op.results)] == [True, True]
     dialect = op.name.partition(".")[0]
     listed = dialect in _DIALECTS or dialect == "llvm" or op.name == "builtin.module"
-    return listed and op.context.is_registered_operation(op.name)
+    return listed and bool(op.context.is_registered_operation(op.name))
 
 
 def _is_elided(op: Op) -> bool:

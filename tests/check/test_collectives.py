@@ -197,6 +197,14 @@ ENTRY main {
 }"""
 
 
+def test_an_asynchronous_all_reduce():
+    text = changed(PARAMETERS, "index=1", "index=0")
+    split = changed(text, "ROOT r = s32[2] all-reduce(", "s = s32[2] all-reduce-start(")
+    assert_same(
+        check(text, changed(split, "=largest", "=largest\nROOT r = s32[2] all-reduce-done(s)"), trials=2)
+    )
+
+
 @pytest.mark.parametrize(("index", "status"), [(1, "same"), (0, "different")])
 def test_a_replicated_parameter_is_the_same_on_all_replicas(index, status):
     text = changed(PARAMETERS, "index=1", f"index={index}")

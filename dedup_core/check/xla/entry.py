@@ -11,7 +11,7 @@ from dedup_core.check.xla.collectives import outsource_collectives
 from dedup_core.check.xla.counting import Counter
 from dedup_core.check.xla.devices import Devices, drop_null_channels, drop_shardings
 from dedup_core.check.xla.rendezvous import Site
-from dedup_core.check.xla.unsupported import expand_reducers, inline_resources
+from dedup_core.check.xla.unsupported import expand_reducers, inline_async, inline_resources
 from dedup_core.ir.bindings import JAXLIB, Module, Type, Value
 from dedup_core.ir.navigate import attribute, ops_in
 
@@ -42,6 +42,7 @@ def build_module(
             module = ir.Module.parse(_jax.mlir.refine_polymorphic_shapes(module.operation.get_asm().encode()))
         if not devices.partitioned:
             drop_shardings(module)
+            inline_async(module)
         # In HLO, the results of a manual computation must pair off with those of the custom call after it.
         rigid = "LocalToGlobalShape" in functions and re.search(r"hlo\.(while|case|if)\b", functions)
         counts = None if rigid else Counter(module, steps).of_function("main")

@@ -3,7 +3,7 @@
 from itertools import pairwise
 
 from dedup_core.ir.bindings import JAXLIB, Module, Op, Type, Value
-from dedup_core.ir.navigate import attribute, blocks_in, ops_in, standalone_text, walk
+from dedup_core.ir.navigate import attribute, blocks_in, ops_in, standalone_text, users, walk
 
 ir = JAXLIB.ir
 
@@ -18,6 +18,23 @@ def inline_resources(module: Module) -> None:
             op.attributes["value"] = ir.Attribute.parse(
                 f'dense<"0x{blob[alignment_digits:]}"> : {op.result.type}'
             )
+
+
+def inline_async(module: Module) -> None:
+    """Do an asynchronous op's work where it starts."""
+    for start in [op for op in walk(module.operation) if op.name == "stablehlo.async_start"]:
+        if all(user.name == "stablehlo.async_done" for future in start.results for user in users(future)):
+            (block,) = blocks_in(start)
+            *body, end = ops_in(block)
+            for argument, operand in zip(block.arguments, start.operands, strict=True):
+                argument.replace_all_uses_with(operand)
+            for op in body:
+                op.move_before(start)
+            for future, value in zip(start.results, end.operands, strict=True):
+                for done in users(future):
+                    done.result.replace_all_uses_with(value)
+                    done.erase()
+            start.erase()
 
 
 def expand_reducers(module: Module, devices: int) -> None:
