@@ -5,11 +5,16 @@ import random
 import pytest
 from hypothesis import strategies as st
 
-from tests.allreduce.writer import write
+from tests.allreduce.writer import MODES, write
 from tests.properties.support import assert_sound
 
 FLOAT_KINDS = ("add", "add", "add", "multiply", "minimum", "maximum")
 KINDS = {"f32": FLOAT_KINDS, "i32": (*FLOAT_KINDS, "and", "or", "xor"), "i8": (*FLOAT_KINDS, "xor")}
+
+# Constants that alternate with a harmless number, so that half of a result still shows something.
+ZEROS_AND_INFINITIES = ((0, 2), ("-0.0", 2), ("0x7F800000", 2), (4, "0xFF800000"))
+
+MARKS = ('mhlo.sharding = "{replicated}"', "mhlo.is_same_data_across_replicas = true")
 
 
 class Chooser:
@@ -29,16 +34,21 @@ class Chooser:
         p, pick = self.p, self.rng.choice
         local = p.rearranged(pick(inputs)) if self.chance(0.2) else pick(inputs)
         kind, axis = self.some_kind(), int(self.chance(0.07))
-        if p.dialect != "shard" and self.chance(0.15):
+        # XLA's CPU backend can't compile an all-reduce of several tensors that has a channel.
+        if p.dialect != "shard" and p.mode == "cross replica" and self.chance(0.3):
             first, second = p.R([local, pick(inputs)], kind, axis)
             self.seen.append(second)
             return first
         averages = p.dialect == "shard" and kind == "add" and self.chance(0.05)
         return p.R(local, "average" if averages else kind, axis)
 
+    def constant(self):
+        is_odd = self.p.element == "f32" and self.chance(0.25)
+        return self.p.constant(self.rng.choice(ZEROS_AND_INFINITIES if is_odd else (2, 4, -2)))
+
     def factor(self, inputs):
         if self.chance(0.7):
-            return self.p.constant(self.rng.choice((2, 4, -2)))
+            return self.constant()
         local = self.rng.choice(inputs)
         return local if self.chance(0.4) else self.p.R(local, "maximum", int(self.chance(0.3)))
 
@@ -61,7 +71,7 @@ class Chooser:
             value = self.join(value, other)
         if self.chance(0.25 if self.kind == "add" else 0.02):
             divides = self.chance(0.4 if self.p.element == "f32" else 0.1)
-            value = value / 4 if divides else value * self.factor(inputs)
+            value = value / self.constant() if divides else value * self.factor(inputs)
         if self.chance(0.15):
             value = self.p.rearranged(value)
         self.seen.append(value)
@@ -120,11 +130,78 @@ def calls(chooser, a, b, c):
     return (total, chooser.rng.choice((first, step(b, a, c)))) if chooser.chance(0.4) else total
 
 
+def float_scalings(chooser, a, b, c):
+    p = chooser.p
+
+    def term(x):
+        return p.op(chooser.rng.choice(("multiply", "divide")), p.R(x), chooser.constant())
+
+    total = chooser.join(term(a), term(b)) + p.R(c)
+    return p.loop(2, total, lambda inner: inner + term(c)) if chooser.chance(0.4) else total
+
+
+def varying_control(chooser, a, b, c):
+    """Devices may take different paths, but do equally many all-reduces, so the program never deadlocks."""
+    p, rng, kind = chooser.p, chooser.rng, chooser.kind
+
+    def work(count, total):
+        """Some all-reduces, which may be repeated, unused or in a callee."""
+        if chooser.chance(0.25):
+            return p.function(lambda x, y, z: reduce_onto(count, x, [y, z]))(total, b, c)
+        return reduce_onto(count, total, [b, c])
+
+    def reduce_onto(count, total, inputs):
+        for _ in range(count):
+            term = p.R(rng.choice(inputs), kind)
+            total = total if chooser.chance(0.15) else chooser.join(total, term)
+        return total
+
+    def place():
+        """0 or 1: by the place in the group, by the group, or the same everywhere."""
+        return p.integer(rng.randrange(2)) if chooser.chance(0.25) else p.position(int(chooser.chance(0.15)))
+
+    def both_arms(total):
+        count = rng.randrange(1, 4)
+        return p.branch(place(), lambda: work(count, total), lambda: work(count, total))
+
+    def early_or_late(total):
+        where = place()
+        middle = work(2, p.branch(where, lambda: work(1, total), lambda: total))
+        return p.branch(where, lambda: middle, lambda: work(1, middle))
+
+    def split_loops(total):
+        trips, count = place() + p.integer(1), rng.randrange(1, 3)
+        first = p.loop(trips, total, lambda inner: work(count, inner))
+        return p.loop(p.integer(3) - trips, first * 3, lambda inner: work(count, inner))
+
+    def trips_by_group(total):
+        return p.loop(p.position(1) + p.integer(2), total, lambda inner: work(rng.randrange(1, 3), inner))
+
+    def in_a_loop(total):
+        return p.loop(2, total, rng.choice((both_arms, early_or_late, split_loops)))
+
+    total = a
+    for _ in range(rng.randrange(1, 3)):
+        total = work(rng.randrange(3), total)
+        total = rng.choice((both_arms, early_or_late, split_loops, trips_by_group, in_a_loop))(total)
+    return work(rng.randrange(3), total)
+
+
+def marked_factor(chooser, a, b, c):
+    p = chooser.p
+    return p.R(a) * c + p.R(b) + p.R(a * b)
+
+
 def generate(shape, dialect, number):
     rng = random.Random(number)
-    element = rng.choice(("f32", "i32", "i32", "i8"))
-    kind = rng.choice(KINDS[element])
-    return write(lambda p, *inputs: shape(Chooser(p, rng, kind), *inputs), dialect, element)
+    element = "f32" if shape is float_scalings else rng.choice(("f32", "i32", "i32", "i8"))
+    kind = "add" if shape is float_scalings else rng.choice(KINDS[element])
+    mode = rng.choice(list(MODES)) if dialect == "stablehlo" else "cross replica"
+    text = write(lambda p, *inputs: shape(Chooser(p, rng, kind), *inputs), dialect, element, mode)
+    if shape is marked_factor:
+        marks = ", ".join(mark for mark in MARKS if rng.random() < 0.6)
+        text = text.replace(") ->", f" {{{marks}}}) ->", 1)
+    return text
 
 
 def programs(shape, dialect):
@@ -148,6 +225,21 @@ def test_results_stay_and_traffic_falls(shape, rule, dialect):
         programs(shape, dialect), "allreduce", examples=14, share=0.3, also=sends_less, trials=6
     )
     assert tally.rules[rule]
+
+
+def test_zeros_and_infinities_as_constants():
+    tally = assert_sound(programs(float_scalings, "shard"), "allreduce", examples=16, trials=6)
+    assert tally.declined["factor not finite"]
+
+
+def test_control_flow_that_varies_by_device():
+    tally = assert_sound(programs(varying_control, "shard"), None, examples=30, share=0.3, trials=4)
+    assert tally.declined["devices diverge"]
+
+
+def test_replicated_factors_in_each_group_mode():
+    tally = assert_sound(programs(marked_factor, "stablehlo"), "allreduce", examples=12, trials=4)
+    assert 0 < tally.declined["factor varies"] < tally.programs
 
 
 def test_with_the_other_passes():
