@@ -40,7 +40,13 @@ def _sharded(shape, dialect, random):
     return test_allreduce.generate(shape, dialect, random.getrandbits(32))
 
 
-_SHAPES = (test_allreduce.expressions, test_allreduce.loops, test_allreduce.calls)
+_SHAPES = (
+    test_allreduce.expressions,
+    test_allreduce.loops,
+    test_allreduce.calls,
+    test_allreduce.float_scalings,
+    test_allreduce.varying_control,
+)
 GENERATORS = {
     "cse arithmetic": Generator(partial(programs.arithmetic, size=6), 20),
     "cse floats": Generator(programs.floats, 20),
@@ -53,7 +59,7 @@ GENERATORS = {
     **{f"allreduce {each.__name__}": Generator(partial(_sharded, each, "shard"), 12) for each in _SHAPES},
     **{
         f"allreduce {each.__name__} hlo": Generator(partial(_sharded, each, "stablehlo"), 2, together=False)
-        for each in _SHAPES
+        for each in (*_SHAPES, test_allreduce.marked_factor)
     },
 }
 
