@@ -6,8 +6,8 @@ from dedup_core import DedupError, dedup
 from dedup_core.read import read
 from tests.support import CASES, outside_inputs
 
-# Upstream merges its two subgroup broadcasts, although fewer lanes are active at the second.
-UPSTREAM_IS_WRONG = {CASES / "cse_gpu_thread_id.mlir"}
+# Upstream merges a subgroup broadcast across a branch, and erases an all-reduce that other devices wait for.
+UPSTREAM_IS_WRONG = {CASES / "cse_gpu_thread_id.mlir", CASES / "cse_divergent_callee.mlir"}
 FILES = [*sorted(set(CASES.glob("*.mlir")) - UPSTREAM_IS_WRONG), *outside_inputs("[jlow]*/**/*.mlir")]
 
 
