@@ -15,7 +15,7 @@ from benchmarks import peers, shapes
 from benchmarks.measure import Job, best_seconds, peak_bytes, python, seconds, table, times
 from dedup_core import dedup
 from dedup_core.ir.bindings import Build
-from dedup_core.options import DEFAULT_PASSES
+from dedup_core.model.options import DEFAULT_PASSES
 from dedup_core.read import read
 
 Rows = Iterator[list[object]]

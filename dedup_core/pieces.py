@@ -6,14 +6,14 @@ from dataclasses import astuple, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dedup_core.errors import DedupError
-from dedup_core.options import Options
+from dedup_core.model.errors import DedupError
+from dedup_core.model.options import Options
+from dedup_core.model.trace import Missed, Rewrite
 from dedup_core.read.join import join
 from dedup_core.read.split import Section
 from dedup_core.result import Piece, Result, Side, Version
 from dedup_core.stats import Counts
 from dedup_core.summary import plural, summarise
-from dedup_core.trace import Missed, Rewrite
 
 if TYPE_CHECKING:
     import graphviz

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from dedup_core.errors import DedupError, OptionError
+from dedup_core.analysis.reducers import same_reducers, with_reducers
 from dedup_core.ir.bindings import Module, Op
 from dedup_core.ir.ids import Ids
-from dedup_core.options import Options
-from dedup_core.passes.merge.reducers import same_reducers, with_reducers
+from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.model.options import Options
+from dedup_core.model.trace import Missed, Rewrite, Trace
 from dedup_core.passes.schedule import run_passes
 from dedup_core.read.program import Program
 from dedup_core.stats import Counts, Stats, count, opaque_ops
 from dedup_core.summary import describe, summarise
-from dedup_core.trace import Missed, Rewrite, Trace
 
 if TYPE_CHECKING:
     import graphviz

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from dedup_core.cost.intermediates import intermediate_bytes
 from dedup_core.cost.traffic import all_reduce_traffic
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry, info_of
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry, info_of
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
+from dedup_core.model.trace import Rewrite
 from dedup_core.stats import Counts, Stats
-from dedup_core.trace import Rewrite
 
 _NAMED_OPAQUE_OPS = 3
 

@@ -16,7 +16,7 @@ __all__ = ["load_ipython_extension", "save_html", "show"]
 
 def load_ipython_extension(shell: "InteractiveShell") -> None:
     """Register `%%mlir_dedup` and `%mlir_dedup`. IPython calls this on `%load_ext nbext`."""
-    from nbext.magics import DedupMagics
+    from nbext.magics.dedup import DedupMagics
 
     shell.register_magics(DedupMagics)
 

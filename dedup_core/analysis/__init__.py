@@ -1,1 +1,1 @@
-"""Facts about a module that the passes ask for. Nothing here depends on a pass."""
+"""What the passes know about a module: equivalence, effects, dominance, calls and devices."""

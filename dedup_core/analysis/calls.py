@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from functools import cached_property
 from itertools import count
 
+from dedup_core.analysis.references import References
+from dedup_core.analysis.symbols import Symbols, is_private, symbol_name, with_role
 from dedup_core.ir.bindings import Op, Value, ir_of
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.loops import terminator
 from dedup_core.ir.navigate import blocks_in
-from dedup_core.ir.references import References
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import Symbols, is_private, symbol_name, with_role
+from dedup_core.ops.loops import terminator
+from dedup_core.ops.semantics import Role
 
 
 def only_return(function: Op) -> Op | None:

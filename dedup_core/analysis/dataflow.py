@@ -6,10 +6,10 @@ from typing import Generic, TypeVar
 
 from dedup_core.analysis.calls import Calls
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.loops import Loop, argument_number, result_number, terminator
 from dedup_core.ir.navigate import blocks_in, producer
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.table import entry
+from dedup_core.ops.loops import Loop, argument_number, result_number, terminator
+from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.table import entry
 
 Fact = TypeVar("Fact", bound=Hashable)
 

@@ -28,20 +28,20 @@ from typing import NamedTuple
 
 from dedup_core.analysis.calls import Calls
 from dedup_core.analysis.dataflow import conditions, definer
+from dedup_core.analysis.effects import Effects
 from dedup_core.analysis.groups import Devices, devices_of
+from dedup_core.analysis.references import References
 from dedup_core.analysis.sharding import is_outermost
+from dedup_core.analysis.symbols import with_role
 from dedup_core.analysis.uniform import Uniformity
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.graphs import components, postorder
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.loops import Bounds, bounds, trip_count
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import ancestors, blocks_in, mention, ops_in
-from dedup_core.ir.references import References
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.symbols import with_role
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import element_count, element_type
+from dedup_core.model.graphs import components, postorder
+from dedup_core.ops.loops import Bounds, bounds, trip_count
+from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.table import entry
 
 _ANY = -1
 """The bit set of all signatures: code that we can't see may hold any collective."""

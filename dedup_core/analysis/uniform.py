@@ -9,14 +9,14 @@ from functools import cached_property
 
 from dedup_core.analysis.calls import Calls
 from dedup_core.analysis.dataflow import Facts, conditions, definer, incoming
+from dedup_core.analysis.effects import Effects
 from dedup_core.analysis.groups import Devices, devices_of
 from dedup_core.analysis.sharding import is_replicated_argument, manual_argument_sources
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.loops import argument_number
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import producer, walk
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
+from dedup_core.ops.loops import argument_number
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 # Pure ops of other dialects, such as `shard.all_slice`, may ask which device they are on.
 _DEVICE_BLIND = (

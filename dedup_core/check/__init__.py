@@ -11,8 +11,8 @@ from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any
 
 from dedup_core.check.job import Inputs, Job, Tolerances
-from dedup_core.check.verdict import Counterexample, Input, Verdict, Work
-from dedup_core.errors import DedupError, OptionError
+from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.model.verdict import Counterexample, Input, Verdict, Work
 
 if TYPE_CHECKING:
     from dedup_core.result import Result

@@ -10,8 +10,8 @@ from queue import SimpleQueue
 from typing import BinaryIO
 
 from dedup_core.check.job import Job
-from dedup_core.check.verdict import Verdict
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
+from dedup_core.model.verdict import Verdict
 
 _STACK_BYTES = 32 << 20
 

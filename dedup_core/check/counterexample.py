@@ -11,7 +11,7 @@ from dedup_core.check.compare import is_float
 from dedup_core.check.pair import Differed, Pair
 from dedup_core.check.runs import Trial
 from dedup_core.check.slots import Array, Slot, widen
-from dedup_core.check.verdict import Counterexample, Input, Verdict
+from dedup_core.model.verdict import Counterexample, Input, Verdict
 
 _MOST_ELEMENTS_KEPT = 4096
 _MOST_TRIES = 48

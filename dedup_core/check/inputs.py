@@ -12,7 +12,7 @@ import numpy as np
 from dedup_core.check.runs import Layout, Trial
 from dedup_core.check.slots import Array, Element, Shape, Slot, float_limits, widen
 from dedup_core.check.subject import Entry, Subject
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
 
 # A large program gets only the first few, so those differ the most. "mixed" picks anew for each argument.
 STYLES = (

@@ -14,9 +14,9 @@ from dedup_core.check.runs import Executor, Layout
 from dedup_core.check.search import Search
 from dedup_core.check.slots import Slot
 from dedup_core.check.subject import Entry, Subject, is_public
-from dedup_core.check.verdict import Verdict, Work
-from dedup_core.errors import DedupError, OptionError
 from dedup_core.ir.navigate import mention
+from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.model.verdict import Verdict, Work
 
 SIDES = ("before", "after")
 _UNSTATED_DEVICES = 4

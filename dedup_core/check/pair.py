@@ -15,7 +15,7 @@ from dedup_core.check.inputs import Generator
 from dedup_core.check.job import CannotRun, Tolerances
 from dedup_core.check.runs import Executor, Output, Run, Trial
 from dedup_core.check.slots import Array, float_limits, widen
-from dedup_core.check.verdict import Number, Work
+from dedup_core.model.verdict import Number, Work
 
 Masks = dict[Output, Array]
 

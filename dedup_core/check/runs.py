@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 from dedup_core.check.slots import Array
-from dedup_core.check.verdict import Work
+from dedup_core.model.verdict import Work
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from dedup_core.check.counterexample import different, shrink
 from dedup_core.check.inputs import STYLES, given_trial
 from dedup_core.check.job import CannotRun
 from dedup_core.check.pair import Agreed, Differed, Pair
-from dedup_core.check.verdict import Verdict
+from dedup_core.model.verdict import Verdict
 
 _MOST_TRIALS, _FEWEST_TRIALS = 64, 4
 _EFFORT = 40_000_000

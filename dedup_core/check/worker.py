@@ -19,8 +19,8 @@ from queue import Empty, SimpleQueue
 import psutil
 
 from dedup_core.check.job import CannotRun, Job
-from dedup_core.check.verdict import Verdict
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
+from dedup_core.model.verdict import Verdict
 
 _POLL_SECONDS = 0.05
 _MOST_IDLE_BYTES = 1 << 30

@@ -6,13 +6,13 @@ A multiply-add counts as two. An unknown extent or trip count counts as 1.
 import math
 import re
 
+from dedup_core.analysis.symbols import Symbols, is_call
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.loops import trip_count
 from dedup_core.ir.navigate import attribute, blocks_in, ops_in
-from dedup_core.ir.semantics import Regions
-from dedup_core.ir.symbols import Symbols, is_call
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import is_float, shape_of
+from dedup_core.ops.loops import trip_count
+from dedup_core.ops.semantics import Regions
+from dedup_core.ops.table import entry
 
 _MOVES_DATA = re.compile(
     r"broadcast|reshape|_shape|transpose|slice|concat|pad|gather|reverse|iota|select$|copy|cast|convert|view"

@@ -1,11 +1,11 @@
 """The bytes of the tensors that a program stores only to read them again."""
 
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.graphs import postorder
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import ancestors, users
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import is_tensor, total_bytes
+from dedup_core.model.graphs import postorder
+from dedup_core.ops.table import entry
 
 _LOOPS = ("scf.forall", "scf.for")
 _NO_WORK = ("linalg.fill", "linalg.index", "linalg.yield")

@@ -3,14 +3,14 @@
 from collections import defaultdict
 from typing import NamedTuple
 
+from dedup_core.analysis.symbols import Symbols, is_call, is_private, with_role
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.loops import trip_count
 from dedup_core.ir.navigate import ancestors, block_of, blocks_in
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.symbols import Symbols, is_call, is_private, with_role
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import byte_size
+from dedup_core.ops.loops import trip_count
+from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.table import entry
 
 
 class Traffic(NamedTuple):

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from dedup_core.extend.session import Misuse, Session
 from dedup_core.ir import bindings, navigate
-from dedup_core.ir.semantics import OpInfo, Role
-from dedup_core.ir.table import entry, info_of
+from dedup_core.ops.semantics import OpInfo, Role
+from dedup_core.ops.table import entry, info_of
 
 Number = bool | int | float
 

@@ -7,8 +7,8 @@ from dedup_core.extend.recipes import Builder, New
 from dedup_core.extend.session import Misuse, Session
 from dedup_core.ir import bindings
 from dedup_core.ir.navigate import ancestors, block_of, is_used, mention, ops_in, producer, users, walk
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry, info_of
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry, info_of
 
 Replacement = Value | New | Number
 

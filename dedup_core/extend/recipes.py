@@ -11,8 +11,8 @@ from dedup_core.extend.session import Misuse, Session
 from dedup_core.ir import bindings
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.navigate import ancestors, mention
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import element_type, is_float, is_tensor
+from dedup_core.ops.table import entry
 
 
 class New:

@@ -7,16 +7,16 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeVar, overload
 
-from dedup_core.errors import DedupError, OptionError
 from dedup_core.extend.handles import unwrap_op, wrap_op
 from dedup_core.extend.module import Module
 from dedup_core.extend.recipes import first_complaint
 from dedup_core.extend.session import Misuse, Session
 from dedup_core.ir.bindings import ir_of
 from dedup_core.ir.rewriter import Rewriter, StepLimitReached
-from dedup_core.ir.table import BUILT_IN
-from dedup_core.passes import add_pass
+from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.ops.table import BUILT_IN
 from dedup_core.passes.endomorphism import Endomorphism, Refusal
+from dedup_core.passes.registry import add_pass
 
 _Rule = TypeVar("_Rule", bound=Callable[[Module], object] | Endomorphism)
 

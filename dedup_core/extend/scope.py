@@ -1,11 +1,11 @@
 """Where a value may be used: after its definition on every path, and not across an isolated op."""
 
+from dedup_core.analysis.dominance import FlowGraph
 from dedup_core.ir.bindings import Block, Op, Value
-from dedup_core.ir.dominance import FlowGraph
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import ancestors, block_of, mention, ops_in, producer, walk
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.table import entry
+from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.table import entry
 
 
 class Scopes:

@@ -4,13 +4,13 @@ import time
 from collections.abc import Hashable
 from itertools import count
 
-from dedup_core.errors import DedupError
+from dedup_core.analysis.effects import Effects
+from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.extend.scope import Scopes
 from dedup_core.ir import bindings
-from dedup_core.ir.equivalence import Equivalence
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.table import info_of
+from dedup_core.model.errors import DedupError
+from dedup_core.ops.table import info_of
 
 # Each limit is a base, and a share for every op of the module.
 STEPS, STEPS_PER_OP = 1000, 10

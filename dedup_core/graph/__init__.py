@@ -7,7 +7,7 @@
 
 from typing import TYPE_CHECKING, cast
 
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
 from dedup_core.result import Result, Side
 
 if TYPE_CHECKING:

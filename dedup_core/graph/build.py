@@ -9,8 +9,8 @@ from dedup_core.graph.model import Box, Edge, Fate, Frame, Graph, Mark, Node
 from dedup_core.graph.words import clip
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.navigate import ancestors, block_of, blocks_in, ops_in, producer, walk
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.table import entry, info_of
+from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.table import entry, info_of
 
 MAX_OPERANDS = 4
 """In a partial picture, an op with more operands is drawn without the arguments among them."""

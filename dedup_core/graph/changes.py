@@ -8,9 +8,9 @@ from dedup_core.graph.model import Fate, Mark
 from dedup_core.graph.side import Side
 from dedup_core.graph.words import clip
 from dedup_core.ir.navigate import ancestors, attribute
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
-from dedup_core.trace import Rewrite, Trace
+from dedup_core.model.trace import Rewrite, Trace
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 
 class Changes:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from itertools import islice
 
+from dedup_core.analysis.symbols import Symbols
 from dedup_core.graph.changes import Changes
 from dedup_core.graph.findings import is_trivial
 from dedup_core.graph.folding import TILED_LOOP, Folding, has_scalar_body, is_leaf
@@ -11,9 +12,8 @@ from dedup_core.graph.scene import View
 from dedup_core.graph.side import Side
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import ancestors, blocks_in, walk
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import Symbols
-from dedup_core.ir.table import entry
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 NEIGHBOURHOOD = 8
 """Context is added until there are this many ops: what fits a pane at full size."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice
 
+from dedup_core.analysis.symbols import with_role
 from dedup_core.graph.build import build
 from dedup_core.graph.changes import Changes, ops_of
 from dedup_core.graph.choose import Chooser
@@ -17,11 +18,10 @@ from dedup_core.graph.scene import Details, Panel, Scene, View
 from dedup_core.graph.side import Side
 from dedup_core.graph.source import Source
 from dedup_core.graph.words import clip, without_folders
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import with_role
+from dedup_core.model.trace import Trace
+from dedup_core.ops.semantics import Role
 from dedup_core.result import Result
 from dedup_core.summary import plural
-from dedup_core.trace import Trace
 
 READ_IN_FULL = 16
 """A program of this many ops that is shown with no passes is there to be read, scalar bodies and all."""

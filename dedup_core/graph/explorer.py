@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from dedup_core.errors import OptionError
 from dedup_core.graph.changes import ops_of
 from dedup_core.graph.findings import Finding
 from dedup_core.graph.listing import Row
 from dedup_core.graph.scene import HARD_LIMIT, Panel, Scene, View
+from dedup_core.model.errors import OptionError
+from dedup_core.model.trace import Missed
 from dedup_core.result import Result
-from dedup_core.trace import Missed
 
 MAX_NODES = 40
 """The default. A picture with more is too small to read without zooming."""

@@ -14,11 +14,11 @@ from dedup_core.graph.source import Source
 from dedup_core.graph.words import clip, in_flops
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import producer
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import element_count, total_bytes
+from dedup_core.model.trace import Missed, Rewrite
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 from dedup_core.summary import plural, size
-from dedup_core.trace import Missed, Rewrite
 
 FLOPS_PER_BYTE_SENT = 100
 """For the ranking: the network is far slower than arithmetic."""

@@ -4,11 +4,11 @@ from collections.abc import Collection, Iterator
 
 from dedup_core.graph.side import Side
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.loops import result_number, terminator
 from dedup_core.ir.navigate import ancestors, blocks_in, ops_in, producer, walk
-from dedup_core.ir.semantics import Regions
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import is_tensor
+from dedup_core.ops.loops import result_number, terminator
+from dedup_core.ops.semantics import Regions
+from dedup_core.ops.table import entry
 
 TILED_LOOP = "scf.forall"
 _VIEWS = {"tensor.extract_slice", "tensor.cast"}

@@ -8,11 +8,11 @@ from dedup_core.graph.model import Node
 from dedup_core.graph.text import definition
 from dedup_core.graph.words import clip
 from dedup_core.ir.bindings import Op, Type, ir_of
-from dedup_core.ir.loops import trip_count
 from dedup_core.ir.navigate import attribute, blocks_in, walk
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.table import entry, info_of
 from dedup_core.ir.types import element_count, total_bytes
+from dedup_core.ops.loops import trip_count
+from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.table import entry, info_of
 from dedup_core.summary import plural, size
 
 WIDTH = 28

@@ -14,8 +14,8 @@ from dedup_core.graph.side import Side
 from dedup_core.graph.text import NAME, STRING_OR_COMMENT, Text, definition, parse_beside
 from dedup_core.graph.words import clip, without_folders
 from dedup_core.ir.bindings import Op, Value, ir_of
-from dedup_core.ir.loops import argument_number, result_number
 from dedup_core.ir.navigate import blocks_in, producer, walk
+from dedup_core.ops.loops import argument_number, result_number
 
 MAX_COLUMNS = 400
 

@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from functools import cached_property
 
+from dedup_core.analysis.symbols import Symbols, enclosing_function, is_call
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.loops import trip_count
 from dedup_core.ir.navigate import ancestors
-from dedup_core.ir.symbols import Symbols, enclosing_function, is_call
+from dedup_core.ops.loops import trip_count
 
 GUESSED_TRIPS = 2
 """A loop with unknown bounds presumably repeats."""

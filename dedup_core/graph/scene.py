@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from dedup_core.errors import DedupError
 from dedup_core.graph.draw import Drawing, draw
 from dedup_core.graph.model import Graph, Mark
+from dedup_core.model.errors import DedupError
 from dedup_core.result import Side
 from dedup_core.summary import plural
 

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from dedup_core.analysis.symbols import symbol_name
 from dedup_core.graph.source import Source
 from dedup_core.graph.text import definition
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.loops import argument_number, result_number
 from dedup_core.ir.navigate import ancestors, attribute, blocks_in, producer
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import symbol_name
-from dedup_core.ir.table import entry
+from dedup_core.model.trace import Trace
+from dedup_core.ops.loops import argument_number, result_number
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 from dedup_core.result import Version
-from dedup_core.trace import Trace
 
 MAX_USERS = 100
 """A value may have any number of users. The picture never looks past this many."""

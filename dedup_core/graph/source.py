@@ -7,11 +7,11 @@ from functools import cached_property
 from itertools import islice
 from pathlib import PureWindowsPath
 
+from dedup_core.analysis.symbols import symbol_name
 from dedup_core.graph.text import NAME, Text, parse_beside, without_locations
 from dedup_core.graph.words import clip, without_folders
 from dedup_core.ir.bindings import ir_of
 from dedup_core.ir.navigate import line_of
-from dedup_core.ir.symbols import symbol_name
 from dedup_core.read.program import Program
 from dedup_core.result import Result
 

@@ -2,15 +2,15 @@
 
 import re
 
-from dedup_core.errors import DedupError
+from dedup_core.analysis.symbols import Symbols, has_body, is_private, symbol_name, with_role
 from dedup_core.hlo import worker, xla
 from dedup_core.hlo.merge import Merging, merge, unmerged
 from dedup_core.hlo.parse import parse
 from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.navigate import attribute, mention, ops_in
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import Symbols, has_body, is_private, symbol_name, with_role
-from dedup_core.ir.table import entry
+from dedup_core.model.errors import DedupError
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 from dedup_core.result import Result, Version
 
 # The exporter also takes the few arith, shape and tensor ops that compute dynamic shapes.

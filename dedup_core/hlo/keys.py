@@ -7,10 +7,10 @@ pair, and names and metadata not at all. The computations that it calls are left
 import re
 from collections.abc import Hashable
 
+from dedup_core.analysis.equivalence import operands_key
 from dedup_core.hlo.model import Computation, Instruction
 from dedup_core.hlo.syntax import NAME
-from dedup_core.ir.equivalence import operands_key
-from dedup_core.ir.table import entry
+from dedup_core.ops.table import entry
 
 
 def key_of(computation: Computation) -> Hashable:

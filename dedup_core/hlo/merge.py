@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from dedup_core.analysis.partition import refine
 from dedup_core.hlo import syntax
 from dedup_core.hlo.keys import key_of
 from dedup_core.hlo.model import Computation, HloModule, Use
 from dedup_core.hlo.parse import parse
-from dedup_core.ir.partition import refine
-from dedup_core.trace import Missed, Rewrite, Trace
+from dedup_core.model.trace import Missed, Rewrite, Trace
 
 MEANINGFUL_NAME = "meaningful name"
 

@@ -5,7 +5,6 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from dedup_core.errors import DedupError
 from dedup_core.hlo import worker, xla
 from dedup_core.hlo.compare import Description, lost
 from dedup_core.hlo.convert import hlo_text
@@ -17,6 +16,7 @@ from dedup_core.ir.bindings import JAXLIB
 from dedup_core.ir.casts import allow_all_attributes
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import mention
+from dedup_core.model.errors import DedupError
 from dedup_core.read.program import Program
 from dedup_core.result import Result, Version
 

@@ -11,13 +11,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dedup_core.errors import DedupError
 from dedup_core.hlo.compare import Description
 from dedup_core.hlo.model import HloModule, Instruction
 from dedup_core.hlo.parse import edited, parse
 from dedup_core.hlo.syntax import without_layouts
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import attribute
+from dedup_core.model.errors import DedupError
 
 _KEY = "mlir_dedup_tag"
 _TAG = re.compile(rf'{_KEY}="(\d+)",?')

@@ -10,12 +10,12 @@ from functools import cached_property
 from typing import Any
 
 from dedup_core.check import Verdict, check, tolerance_for
-from dedup_core.errors import DedupError, OptionError
 from dedup_core.hlo.counts import count
 from dedup_core.hlo.merge import MEANINGFUL_NAME, Merging, merge, unmerged
 from dedup_core.hlo.model import HloModule
 from dedup_core.hlo.program import HloProgram, NoStablehloForm, RoundTrip
-from dedup_core.options import Options
+from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.model.options import Options
 from dedup_core.result import Result, Side, Version
 from dedup_core.stats import Counts
 

@@ -10,7 +10,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any, TypeAlias
 
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
 
 # Each build has classes of its own for these, chosen at run time.
 Attribute: TypeAlias = Any

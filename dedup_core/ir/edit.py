@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dedup_core.ir.bindings import Attribute, Block, Op, Type, Value, ir_of
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import walk
-from dedup_core.trace import Rewrite
+from dedup_core.model.trace import Rewrite
 
 Place = Op | Block
 """Where an op goes: in front of an op, or at the end of a block."""

@@ -10,7 +10,7 @@ _LONG_BLOCK = 50
 
 
 class Ids:
-    """Numbers ops as `dedup_core.trace` describes.
+    """Numbers ops as `dedup_core.model.trace` describes.
 
     An op leaves these tables before it is erased: a new op may later get the same address.
     """

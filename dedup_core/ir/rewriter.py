@@ -7,12 +7,12 @@ it has asked for its removal. `rewriter.op(id)` says whether an op still exists.
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
+from dedup_core.analysis.symbols import Symbols
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.symbols import Symbols
-from dedup_core.options import Options
-from dedup_core.trace import Missed, Rewrite, Trace
+from dedup_core.model.options import Options
+from dedup_core.model.trace import Missed, Rewrite, Trace
 
 
 class StepLimitReached(Exception):

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from itertools import cycle, islice
 
-from dedup_core.collector import collector_paused
-from dedup_core.errors import DedupError
 from dedup_core.ir.bindings import Module, ir_of
 from dedup_core.ir.rewriter import Rewriter, StepLimitReached
-from dedup_core.options import Options
-from dedup_core.passes import pass_named
+from dedup_core.model.collector import collector_paused
+from dedup_core.model.errors import DedupError
+from dedup_core.model.options import Options
+from dedup_core.passes.registry import pass_named
 
 MAX_ROUNDS = 50
 

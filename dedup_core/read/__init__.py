@@ -7,7 +7,7 @@ has made sure that it can. Text that fails goes through `respell` and `fragments
 import re
 from dataclasses import replace
 
-from dedup_core.errors import DedupError
+from dedup_core.model.errors import DedupError
 from dedup_core.read.faults import Fault
 from dedup_core.read.limits import MAX_PIECES
 from dedup_core.read.parse import Batch, parse

@@ -3,7 +3,7 @@
 import re
 from difflib import get_close_matches
 
-from dedup_core.ir.table import BUILT_IN
+from dedup_core.ops.table import BUILT_IN
 from dedup_core.read.faults import Fault
 
 OWN_BINDINGS = "pass your own bindings to dedup_core.register_build()"

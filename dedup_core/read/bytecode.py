@@ -7,8 +7,8 @@ import re
 import sys
 from itertools import chain
 
-from dedup_core.errors import DedupError
 from dedup_core.ir.bindings import JAXLIB, Build
+from dedup_core.model.errors import DedupError
 from dedup_core.read.builds import builds_for
 from dedup_core.read.faults import Fault
 from dedup_core.read.vhlo import read_artifact

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, Build
-from dedup_core.ir.table import BUILT_IN
+from dedup_core.ops.table import BUILT_IN
 from dedup_core.read.advice import OWN_BINDINGS, advice_for, suggestion
 from dedup_core.read.faults import Fault, line_of
 from dedup_core.read.lexical import code_of, depth_change, line_at, outer_lines, without_locations

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from dedup_core.errors import DedupError
+from dedup_core.model.errors import DedupError
 
 _PLACE = re.compile(r'loc\("-":(\d+):(\d+)\)')
 _UNPRINTABLE = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")

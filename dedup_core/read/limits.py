@@ -7,7 +7,7 @@ read. Past these limits they would overflow the stack or run for hours, and take
 import re
 from collections import Counter
 
-from dedup_core.errors import DedupError
+from dedup_core.model.errors import DedupError
 from dedup_core.read.faults import Fault
 from dedup_core.read.lexical import depth_change, line_at
 

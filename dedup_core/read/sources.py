@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from dedup_core.errors import DedupError
+from dedup_core.model.errors import DedupError
 from dedup_core.read import bytecode
 from dedup_core.read.explain import TORCH_EXPORT
 from dedup_core.read.lexical import abridge, without_locations

@@ -7,7 +7,7 @@ from collections import Counter
 from html import escape
 
 import nbext
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
 from nbext.course.exercise import Exercise, Feedback, Status
 
 LESSONS = ("reading", "numbering", "memory", "equivalence", "fusion", "collectives", "own_pass", "model")

@@ -7,9 +7,9 @@ from numbers import Real
 from typing import Any
 
 from dedup_core import Result, check, dedup
+from dedup_core.analysis.symbols import is_private, symbol_name
 from dedup_core.ir.bindings import Op, Type
 from dedup_core.ir.navigate import attribute, line_of
-from dedup_core.ir.symbols import is_private, symbol_name
 from dedup_core.ir.types import element_type, is_float, is_tensor
 from nbext.course.exercise import Exercise, NotRun, Wrong, call
 

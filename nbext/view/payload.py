@@ -10,7 +10,7 @@ from dedup_core.graph.export import legend
 from dedup_core.graph.findings import Finding, declined_by_reason
 from dedup_core.graph.scene import Panel, Picture, Scene, View
 from dedup_core.graph.words import clip, without_folders
-from dedup_core.trace import Missed
+from dedup_core.model.trace import Missed
 
 Json = dict[str, Any]
 

@@ -10,7 +10,7 @@ from dedup_core.graph.explorer import SMALL, Explorer
 from dedup_core.graph.export import dot_of, svg_of
 from dedup_core.graph.scene import HARD_LIMIT, Scene, View
 from dedup_core.graph.words import without_folders
-from dedup_core.passes import pass_names
+from dedup_core.passes.registry import pass_names
 from nbext.view import payload
 from nbext.view.payload import Json
 

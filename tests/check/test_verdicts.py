@@ -8,7 +8,7 @@ import pytest
 
 from dedup_core import dedup
 from dedup_core.check import Work, check
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
 from tests.check.helpers import (
     ADD,
     assert_different,

@@ -3,7 +3,7 @@
 import pytest
 
 from dedup_core import dedup
-from dedup_core.ir.equivalence import Equivalence
+from dedup_core.analysis.equivalence import Equivalence
 from tests.support import CASES, count_ops, rewritten
 
 LOAD = "memref.load %m[] : memref<i32>"

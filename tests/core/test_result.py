@@ -7,8 +7,8 @@ import pytest
 
 from dedup_core import DedupError, Options, Rewrite, dedup
 from dedup_core.ir.rewriter import Rewriter
+from dedup_core.model.trace import Trace
 from dedup_core.read import read
-from dedup_core.trace import Trace
 from tests.support import CASES
 
 CHAIN = CASES / "cse_commutative_chain.mlir"

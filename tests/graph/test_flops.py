@@ -3,8 +3,8 @@
 import pytest
 
 from dedup_core import dedup
+from dedup_core.analysis.symbols import Symbols
 from dedup_core.cost.flops import Flops
-from dedup_core.ir.symbols import Symbols
 
 A, B, C = "tensor<2x3xf32>", "tensor<3x5xf32>", "tensor<2x5xf32>"
 IMAGE, KERNEL = "tensor<1x8x8x3xf32>", "tensor<3x3x3x4xf32>"

@@ -67,7 +67,7 @@ def test_the_magic_draws_in_that_lab(browser, course_server):
 
 def test_a_long_run_shows_progress_and_can_be_interrupted(lab):
     endless_pass = (
-        "import time, nbext.magics\nnbext.magics.run = lambda *_: [time.sleep(1) for _ in range(600)]"
+        "import time, nbext.magics.dedup\nnbext.magics.run = lambda *_: [time.sleep(1) for _ in range(600)]"
     )
     with lab.open([f"%load_ext nbext\n{endless_pass}", f"%%mlir_dedup\n{SWAPPED}"]) as notebook:
         notebook.run(0)

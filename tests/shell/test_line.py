@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from dedup_core.errors import OptionError
-from nbext.line import file_named, parse
+from dedup_core.model.errors import OptionError
+from nbext.magics.line import file_named, parse
 
 EXPRESSIONS = [
     "text",

@@ -8,8 +8,8 @@ import pytest
 from dedup_core import DedupError, OpInfo, dedup, register_op
 from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, UPSTREAM
 from dedup_core.ir.navigate import attributes, walk
-from dedup_core.ir.semantics import ANYWHERE
-from dedup_core.ir.table import BUILT_IN, info_of
+from dedup_core.ops.semantics import ANYWHERE
+from dedup_core.ops.table import BUILT_IN, info_of
 from dedup_core.read import read
 from tests.support import count_ops, outside_inputs
 

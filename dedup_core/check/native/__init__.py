@@ -21,8 +21,8 @@ from dedup_core.check.native.runtime import OUT_OF_ARENA, OUT_OF_STACK, OUT_OF_S
 from dedup_core.check.runs import Fault, Layout, Output, Run, Trial
 from dedup_core.check.slots import Array, Slot, widen
 from dedup_core.check.subject import Entry, Subject
-from dedup_core.check.verdict import Work
 from dedup_core.ir.bindings import TORCH_MLIR
+from dedup_core.model.verdict import Work
 
 _WORTH_OPTIMISING = 1 << 16
 """Elements in a value, above which LLVM's optimiser saves more time than it takes."""

@@ -17,7 +17,7 @@ import numpy as np
 from dedup_core.check.native.collectives import COLLECTIVES, collect, group_of
 from dedup_core.check.native.host import Site
 from dedup_core.check.slots import Array
-from dedup_core.check.verdict import Work
+from dedup_core.model.verdict import Work
 
 QUESTIONS = frozenset(
     f"shard.{name}" for name in ("process_linear_index", "process_multi_index", "grid_shape", "all_slice")

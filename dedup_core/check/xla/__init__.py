@@ -15,7 +15,6 @@ from dedup_core.check.job import CannotRun
 from dedup_core.check.runs import Fault, Layout, Output, Run, Trial
 from dedup_core.check.slots import Array, Shape
 from dedup_core.check.subject import Entry, Subject
-from dedup_core.check.verdict import Work
 from dedup_core.check.xla.collectives import FINISHED
 from dedup_core.check.xla.counting import ALL_REDUCES, BYTES, FLOAT_OPS, STEPS
 from dedup_core.check.xla.devices import MOST_DEVICES, Devices
@@ -23,6 +22,7 @@ from dedup_core.check.xla.entry import build_module
 from dedup_core.check.xla.rendezvous import Rendezvous
 from dedup_core.ir.bindings import JAXLIB
 from dedup_core.ir.casts import allow_attributes_of
+from dedup_core.model.verdict import Work
 
 jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
 

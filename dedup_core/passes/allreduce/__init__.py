@@ -8,9 +8,9 @@ This is the endomorphism rule with an all-reduce for `f`: `laws` has the instanc
 same laws across the trips of a loop, and `callees` across calls.
 """
 
+from dedup_core.analysis.symbols import with_role
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import with_role
+from dedup_core.ops.semantics import Role
 
 
 def run(rewriter: Rewriter) -> None:

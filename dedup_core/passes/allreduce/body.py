@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from dedup_core.analysis.calls import Calls
 from dedup_core.ir.bindings import Block, Op, Value
-from dedup_core.ir.loops import argument_number, result_number, terminator
 from dedup_core.ir.navigate import block_of, producer
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import element_count
+from dedup_core.ops.loops import argument_number, result_number, terminator
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 from dedup_core.passes.endomorphism.guards import Guards
 
 MAX_FRAMES = 8

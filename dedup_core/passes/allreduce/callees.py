@@ -13,10 +13,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from dedup_core.analysis.calls import Calls, only_return
+from dedup_core.analysis.symbols import symbol_name
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.loops import argument_number
 from dedup_core.ir.navigate import mention
-from dedup_core.ir.symbols import symbol_name
+from dedup_core.ops.loops import argument_number
 from dedup_core.passes.allreduce.accumulation import find_accumulation, too_many_calls
 from dedup_core.passes.allreduce.body import Body, Frame, Site
 from dedup_core.passes.allreduce.postpone import Miss, Plan, may_postpone

@@ -10,11 +10,11 @@ import re
 from dedup_core.analysis.calls import Calls
 from dedup_core.analysis.dataflow import Facts, definer, incoming
 from dedup_core.ir.bindings import Op, Value, ir_of
-from dedup_core.ir.loops import argument_number
 from dedup_core.ir.navigate import attribute, producer
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import byte_size, element_type, is_float
+from dedup_core.ops.loops import argument_number
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 MAX_ELEMENTS = 100_000
 """A constant with more distinct elements than this is not read, and may hold anything."""

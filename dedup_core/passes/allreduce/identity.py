@@ -4,11 +4,11 @@ import math
 import re
 
 from dedup_core.ir.bindings import Attribute, Type, Value, ir_of
-from dedup_core.ir.loops import unconstrained
 from dedup_core.ir.navigate import attribute, producer
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import element_count, element_type, is_tensor
+from dedup_core.ops.loops import unconstrained
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 _OF_FLOATS = {"add": 0.0, "average": 0.0, "mul": 1.0, "min": math.inf, "max": -math.inf}
 

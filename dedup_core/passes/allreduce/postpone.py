@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from dedup_core.analysis.calls import Calls
+from dedup_core.analysis.symbols import symbol_name
 from dedup_core.ir.bindings import Op, Type, Value
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.navigate import is_used, mention
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.symbols import symbol_name
 from dedup_core.passes.allreduce.accumulation import Accumulation
 from dedup_core.passes.allreduce.collective import describe
 from dedup_core.passes.allreduce.identity import identity, is_identity

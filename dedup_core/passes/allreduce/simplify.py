@@ -1,9 +1,9 @@
 """The pass's rules, in turn, until none applies."""
 
+from dedup_core.analysis.symbols import with_role
 from dedup_core.ir.navigate import mention, users
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import with_role
+from dedup_core.ops.semantics import Role
 from dedup_core.passes.allreduce.callees import plan_callees
 from dedup_core.passes.allreduce.laws import Laws
 from dedup_core.passes.allreduce.loops import plan_loops

@@ -11,17 +11,17 @@ writes on the way. `available` remembers the ops seen so far, and `reuse` decide
 from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias
 
+from dedup_core.analysis.aliasing import WriteLog
 from dedup_core.analysis.divergence import Divergence
-from dedup_core.ir.aliasing import WriteLog
+from dedup_core.analysis.dominance import FlowGraph
+from dedup_core.analysis.effects import NO_EFFECT, Effect, Effects, combine
+from dedup_core.analysis.equivalence import Equivalence
+from dedup_core.analysis.nesting import Nesting
 from dedup_core.ir.bindings import Block, Op
-from dedup_core.ir.dominance import FlowGraph
-from dedup_core.ir.equivalence import Equivalence
-from dedup_core.ir.memory import NO_EFFECT, Effect, Effects, combine
 from dedup_core.ir.navigate import is_used, ops_in
-from dedup_core.ir.nesting import Nesting
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.semantics import Regions, Role
-from dedup_core.ir.table import entry, info_of
+from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.table import entry, info_of
 from dedup_core.passes.cse.available import Scope, Seen
 from dedup_core.passes.cse.reuse import Reuse
 

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from dedup_core.analysis.effects import Effect
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.memory import Effect
-from dedup_core.ir.semantics import OpInfo, Regions
+from dedup_core.ops.semantics import OpInfo, Regions
 
 
 class Wall(NamedTuple):

@@ -4,16 +4,16 @@ from collections.abc import Hashable
 from functools import cache
 from typing import NamedTuple
 
+from dedup_core.analysis.aliasing import WriteLog
 from dedup_core.analysis.divergence import Divergence, out_of_step
-from dedup_core.ir.aliasing import WriteLog
+from dedup_core.analysis.effects import NO_EFFECT, Effects
+from dedup_core.analysis.equivalence import Equivalence, Head
+from dedup_core.analysis.nesting import Nesting
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.equivalence import Equivalence, Head
-from dedup_core.ir.memory import NO_EFFECT, Effects
 from dedup_core.ir.navigate import mention
-from dedup_core.ir.nesting import Nesting
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import info_of
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import info_of
 from dedup_core.passes.cse.available import Available, Seen
 
 _Outline = tuple[Head, int]

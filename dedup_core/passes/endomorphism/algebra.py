@@ -3,8 +3,8 @@
 from itertools import islice
 
 from dedup_core.ir.bindings import Op, Type, Value
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import element_type, is_float
+from dedup_core.ops.table import entry
 
 ASSOCIATIVE = frozenset(
     ("add", "mul", "and", "or", "xor", "min", "max", "minnum", "maxnum", "smin", "smax", "umin", "umax")

@@ -6,12 +6,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from dedup_core.analysis.divergence import Divergence, out_of_step
+from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Block, Op
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import block_of, mention, ops_in, producer, walk
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.table import entry, info_of
 from dedup_core.ir.types import is_float
+from dedup_core.ops.table import entry, info_of
 from dedup_core.passes.endomorphism.algebra import is_elementwise, may_regroup, rounds
 
 if TYPE_CHECKING:

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.equivalence import Equivalence
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.table import info_of
+from dedup_core.ops.table import info_of
 from dedup_core.passes.endomorphism.build import pull_out
 from dedup_core.passes.endomorphism.explain import explain_near_misses
 from dedup_core.passes.endomorphism.guards import Answer, Guards, Pattern

@@ -7,10 +7,10 @@ on any input and have no effect: the program stops on the same inputs, and has d
 
 from collections.abc import Iterator, Mapping
 
+from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import walk
-from dedup_core.ir.table import info_of
+from dedup_core.ops.table import info_of
 from dedup_core.passes.fuse.structured import extents_of, is_linalg
 
 _ALWAYS_DEFINED = (

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Container
 from functools import partial
 
+from dedup_core.analysis.effects import Effects
+from dedup_core.analysis.shared_tensors import Access, is_conversion
 from dedup_core.ir.bindings import Block, Op
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import ancestors, blocks_in, producer
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.shared_tensors import Access, is_conversion
 from dedup_core.passes.fuse import tiles
 from dedup_core.passes.fuse.groups import Group, Grouping, dependences_for
 from dedup_core.passes.fuse.leftovers import reuse_wholes

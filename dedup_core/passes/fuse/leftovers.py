@@ -8,8 +8,8 @@ Fusing a producer that has a second user leaves the original in place for that u
 
 from collections.abc import Hashable
 
+from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Value
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import is_used, mention, producer
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.passes.fuse.build import Builder, Size, Slice, same_size, slice_of

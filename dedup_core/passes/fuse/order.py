@@ -7,9 +7,9 @@ assertion that guards it. The ops in between that need the loop's results move t
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 
+from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import ancestors, ops_in, users, walk
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.passes.fuse.assertions import guarding_nothing

@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
+from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import mention, producer, walk
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.table import info_of
 from dedup_core.ir.types import is_tensor
+from dedup_core.ops.table import info_of
 from dedup_core.passes.fuse.axes import pair_up
 from dedup_core.passes.fuse.groups import Group, Grouping, is_broadcast
 from dedup_core.passes.fuse.links import Dataflow, Link, through_views

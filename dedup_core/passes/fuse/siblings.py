@@ -10,9 +10,9 @@ Tiling a producer and a consumer one after the other leaves a copy of the produc
 
 from collections.abc import Hashable, Sequence
 
+from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.memory import Effects
 from dedup_core.ir.navigate import attributes, mention, producer
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.passes.fuse.build import Builder

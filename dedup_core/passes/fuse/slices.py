@@ -9,14 +9,14 @@ from collections.abc import Hashable
 from functools import cached_property
 from itertools import chain
 
+from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.equivalence import Equivalence
-from dedup_core.ir.graphs import postorder
 from dedup_core.ir.navigate import attributes, producer
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.table import info_of
-from dedup_core.ir.table.tensors import destinations
 from dedup_core.ir.types import is_tensor
+from dedup_core.model.graphs import postorder
+from dedup_core.ops.table import info_of
+from dedup_core.ops.tensors import destinations
 from dedup_core.passes.fuse.build import Slice, mixed_sizes, same_size, slice_of
 from dedup_core.passes.fuse.structured import (
     Structured,

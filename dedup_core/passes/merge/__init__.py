@@ -11,15 +11,15 @@ A public name has callers that we can't see: it stays, as a call to the function
 from collections import defaultdict
 from collections.abc import Iterable
 
+from dedup_core.analysis.references import References
+from dedup_core.analysis.symbols import Symbols, enclosing_function, is_private, symbol_name
 from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.graphs import components, postorder
 from dedup_core.ir.navigate import attributes, mention, walk
-from dedup_core.ir.references import References
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import Symbols, enclosing_function, is_private, symbol_name
-from dedup_core.ir.table import entry
+from dedup_core.model.graphs import components, postorder
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 from dedup_core.passes.merge.twins import find_twins
 
 Uses = dict[int, list[tuple[int, str | None]]]

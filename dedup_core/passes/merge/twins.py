@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
+from dedup_core.analysis.equivalence import Equivalence
+from dedup_core.analysis.partition import refine
+from dedup_core.analysis.references import References
+from dedup_core.analysis.symbols import enclosing_function, has_body, symbol_name, with_role
 from dedup_core.ir.attributes import Named
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.equivalence import Equivalence
 from dedup_core.ir.navigate import attributes, mention, walk
-from dedup_core.ir.partition import refine
-from dedup_core.ir.references import References
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import enclosing_function, has_body, symbol_name, with_role
-from dedup_core.ir.table import entry, info_of
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry, info_of
 
 _OWN_NAME = ("sym_name", "sym_visibility")
 

@@ -2,8 +2,7 @@
 
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import attribute
-from dedup_core.ir.semantics import PURE, OpInfo, Role
-from dedup_core.ir.table.rows import (
+from dedup_core.ops.rows import (
     ALLOCATES,
     BARRIER,
     COMMUTES,
@@ -17,6 +16,7 @@ from dedup_core.ir.table.rows import (
     rows,
     unless,
 )
+from dedup_core.ops.semantics import PURE, OpInfo, Role
 
 
 def _is_volatile_or_atomic(op: Op) -> bool:

@@ -9,11 +9,11 @@ import re
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.graphs import postorder
 from dedup_core.ir.navigate import producer, users
-from dedup_core.ir.semantics import OPAQUE, PURE, OpInfo
-from dedup_core.ir.table.aten import COMPUTE_ONLY
-from dedup_core.ir.table.rows import BRANCH, COMMUTES, CONSTANT, LOOP, OBSERVABLE, TERMINATOR, rows
+from dedup_core.model.graphs import postorder
+from dedup_core.ops.aten import COMPUTE_ONLY
+from dedup_core.ops.rows import BRANCH, COMMUTES, CONSTANT, LOOP, OBSERVABLE, TERMINATOR, rows
+from dedup_core.ops.semantics import OPAQUE, PURE, OpInfo
 
 _IMMUTABLE = r"(?:vtensor(?:<(?:[^<>]|<[^<>]*>)*>)?|int|float|bool|number|none|str|Device)"
 _PART_OF_VALUE = rf"(?:{_IMMUTABLE}|(?:optional|tuple|union)<|>|, )"

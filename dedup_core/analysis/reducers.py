@@ -7,10 +7,10 @@ and the picture draws each distinct one once.
 from collections import defaultdict
 from collections.abc import Hashable
 
-from dedup_core.ir.equivalence import Equivalence
+from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.semantics import Regions
-from dedup_core.ir.table import entry
+from dedup_core.ops.semantics import Regions
+from dedup_core.ops.table import entry
 
 
 def with_reducers(ids: Ids) -> list[int]:

@@ -1,8 +1,7 @@
 """Memory: memref, affine's accesses, vector, bufferization and ml_program's globals."""
 
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.semantics import ANYWHERE, PURE, OpInfo, Role
-from dedup_core.ir.table.rows import (
+from dedup_core.ops.rows import (
     ALLOCATES,
     BARRIER,
     BRANCH,
@@ -15,6 +14,7 @@ from dedup_core.ir.table.rows import (
     rows,
     unless,
 )
+from dedup_core.ops.semantics import ANYWHERE, PURE, OpInfo, Role
 
 _STORE = OpInfo(writes=(1,))
 

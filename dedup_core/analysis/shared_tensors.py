@@ -11,14 +11,14 @@ from collections.abc import Hashable, Iterable, Iterator
 from enum import Enum, auto
 from itertools import product, takewhile
 
+from dedup_core.analysis.symbols import Symbols, is_call
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.graphs import postorder
 from dedup_core.ir.navigate import block_of, blocks_in, walk
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import Symbols, is_call
-from dedup_core.ir.table import entry
-from dedup_core.ir.table.tensors import destinations
 from dedup_core.ir.types import is_tensor
+from dedup_core.model.graphs import postorder
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
+from dedup_core.ops.tensors import destinations
 
 _TO_TENSOR = "bufferization.to_tensor"
 _TO_BUFFER = ("bufferization.to_buffer", "bufferization.to_memref")

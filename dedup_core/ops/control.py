@@ -1,7 +1,7 @@
 """Structure and control flow: builtin, func, scf, cf, affine's loops and gpu's ids."""
 
-from dedup_core.ir.semantics import PURE, OpInfo, Regions, Role
-from dedup_core.ir.table.rows import BARRIER, BRANCH, LOOP, OBSERVABLE, TERMINATOR, rows
+from dedup_core.ops.rows import BARRIER, BRANCH, LOOP, OBSERVABLE, TERMINATOR, rows
+from dedup_core.ops.semantics import PURE, OpInfo, Regions, Role
 
 OPS = {
     "builtin.module": OpInfo(observable=True, role=Role.SYMBOL_TABLE),

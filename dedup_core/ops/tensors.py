@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.navigate import ancestors
-from dedup_core.ir.semantics import ANYWHERE, PURE, OpInfo, Role
-from dedup_core.ir.table.rows import (
+from dedup_core.ir.types import is_tensor
+from dedup_core.ops.rows import (
     BARRIER,
     COLLECTIVE,
     COMMUTES,
@@ -21,7 +21,7 @@ from dedup_core.ir.table.rows import (
     touches_memrefs,
     unless,
 )
-from dedup_core.ir.types import is_tensor
+from dedup_core.ops.semantics import ANYWHERE, PURE, OpInfo, Role
 
 _WRITES_SECOND_OPERAND = {
     *rows("tensor", "insert insert_slice pack parallel_insert_slice scatter unpack", PURE),

@@ -6,12 +6,12 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from dedup_core import DedupError, Options, Result, pipeline
-from dedup_core.errors import OptionError
+from dedup_core import DedupError, Options, Result, api
+from dedup_core.model.errors import OptionError
 from dedup_core.read.limits import MAX_BYTES
 from nbext.arguments import add_shared_arguments
-from nbext.console import Exit, put, say
-from nbext.emit import FORMATS, emit
+from nbext.cli.console import Exit, put, say
+from nbext.cli.emit import FORMATS, emit
 from nbext.files import write_whole
 from nbext.report import describe
 
@@ -42,7 +42,7 @@ def run(arguments: Namespace) -> int:
     options = Options.from_arguments(arguments)
     if arguments.focus and arguments.emit not in ("html", "svg", "dot"):
         raise OptionError("--focus chooses what a picture shows. Add --emit html, svg or dot.")
-    whole = pipeline.run(_source(arguments.input), options)
+    whole = api.run(_source(arguments.input), options)
     result = whole if arguments.piece is None else _piece(whole, arguments.piece)
     verdict = result.check() if arguments.check else None
     text = emit(arguments.emit, result, verdict, arguments.focus)

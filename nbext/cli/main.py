@@ -5,9 +5,9 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from dedup_core import DedupError
-from dedup_core.errors import OptionError
-from nbext import lab, opt
-from nbext.console import Exit, say
+from dedup_core.model.errors import OptionError
+from nbext.cli import lab, opt
+from nbext.cli.console import Exit, say
 
 COMMANDS = {
     "opt": (opt, "Remove the redundant work in an MLIR or HLO program."),

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.graphs import components
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import ancestors, attribute, blocks_in, ops_in
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
+from dedup_core.model.graphs import components
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 
 def with_role(ids: Ids, role: Role) -> list[Op]:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 
-from dedup_core.ir.graphs import postorder
 from dedup_core.ir.ids import Ids
+from dedup_core.model.graphs import postorder
 
 
 class Nesting:

@@ -13,10 +13,10 @@ from traitlets import Int
 
 import nbext
 from dedup_core import DedupError, Options
-from dedup_core.errors import OptionError
-from dedup_core.pipeline import run
-from nbext.line import expression_in, file_named, parse, parser
-from nbext.progress import progress
+from dedup_core.api import run
+from dedup_core.model.errors import OptionError
+from nbext.magics.line import expression_in, file_named, parse, parser
+from nbext.magics.progress import progress
 
 
 @magics_class

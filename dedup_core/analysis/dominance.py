@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from dedup_core.ir.bindings import Block
-from dedup_core.ir.graphs import postorder
+from dedup_core.model.graphs import postorder
 
 _STEPS_PER_BLOCK = 30
 

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from dedup_core.ir.bindings import Value, ir_of
 from dedup_core.ir.navigate import producer
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry, info_of
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry, info_of
 
 
 class Origin(IntEnum):

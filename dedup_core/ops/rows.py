@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op, Value, ir_of
-from dedup_core.ir.semantics import ANYWHERE, PURE, OpInfo, Regions, Role
+from dedup_core.ops.semantics import ANYWHERE, PURE, OpInfo, Regions, Role
 
 Table = dict[str, OpInfo]
 

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from dedup_core.analysis.symbols import Symbols
 from dedup_core.ir.attributes import short_text
 from dedup_core.ir.bindings import Attribute, Op, ir_of
 from dedup_core.ir.navigate import attributes, standalone_text
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.symbols import Symbols
-from dedup_core.ir.table import entry
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 _NAME = r'@(?:"(?:[^"\\]|\\.)*"|[A-Za-z_][\w$.]*)'
 _SYMBOL = re.compile(rf"{_NAME}(?:::{_NAME})*", re.ASCII)

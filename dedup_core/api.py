@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 
-from dedup_core.errors import DedupError
-from dedup_core.options import Options
-from dedup_core.passes import pass_named
+from dedup_core.model.errors import DedupError
+from dedup_core.model.options import Options
+from dedup_core.passes.registry import pass_named
 from dedup_core.pieces import PiecesResult
 from dedup_core.read import is_hlo, read_section, read_sections
 from dedup_core.read.program import Program

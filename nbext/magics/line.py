@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NoReturn
 
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
 from nbext.arguments import add_shared_arguments
 
 _STRING = r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'"""

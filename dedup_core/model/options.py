@@ -4,7 +4,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from dedup_core.errors import OptionError
+from dedup_core.model.errors import OptionError
 
 DEFAULT_PASSES = ("cse", "merge", "fuse", "allreduce")
 

@@ -1,9 +1,9 @@
 """The one table that says what each op means. An op that is not in it is opaque."""
 
-from dedup_core.errors import OptionError
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.semantics import OPAQUE, PURE, OpInfo
-from dedup_core.ir.table import buffers, control, hlo, llvm, scalars, tensors, torch
+from dedup_core.model.errors import OptionError
+from dedup_core.ops import buffers, control, hlo, llvm, scalars, tensors, torch
+from dedup_core.ops.semantics import OPAQUE, PURE, OpInfo
 
 BUILT_IN = control.OPS | scalars.OPS | buffers.OPS | tensors.OPS | llvm.OPS | hlo.OPS | torch.OPS
 _TABLE = dict(BUILT_IN)

@@ -1,7 +1,6 @@
 """Arithmetic: arith, math, index, complex, ub and shape."""
 
-from dedup_core.ir.semantics import PURE, OpInfo
-from dedup_core.ir.table.rows import (
+from dedup_core.ops.rows import (
     COMMUTES,
     CONSTANT,
     FLOAT_COMPARISON,
@@ -12,6 +11,7 @@ from dedup_core.ir.table.rows import (
     comparison,
     rows,
 )
+from dedup_core.ops.semantics import PURE, OpInfo
 
 OPS = {
     "arith.constant": CONSTANT,

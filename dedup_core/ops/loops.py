@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from dedup_core.ir.bindings import Block, Op, Value, ir_of
 from dedup_core.ir.navigate import attribute, blocks_in, producer
-from dedup_core.ir.semantics import Role
-from dedup_core.ir.table import entry
 from dedup_core.ir.types import is_float
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
 
 _WHILE = ("stablehlo.while", "mhlo.while")
 

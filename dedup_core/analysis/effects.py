@@ -4,16 +4,16 @@ from collections.abc import Container, Iterable, Mapping
 from types import MappingProxyType
 from typing import NamedTuple
 
-from dedup_core.ir.aliasing import ANY_MEMORY, Buffer, Buffers, Origin
+from dedup_core.analysis.aliasing import ANY_MEMORY, Buffer, Buffers, Origin
+from dedup_core.analysis.shared_tensors import Access, shared_accesses
+from dedup_core.analysis.symbols import Symbols
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.graphs import postorder
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import blocks_in, ops_in, walk
-from dedup_core.ir.semantics import ANYWHERE, OpInfo, Role
-from dedup_core.ir.shared_tensors import Access, shared_accesses
-from dedup_core.ir.symbols import Symbols
-from dedup_core.ir.table import info_of
 from dedup_core.ir.types import is_tensor
+from dedup_core.model.graphs import postorder
+from dedup_core.ops.semantics import ANYWHERE, OpInfo, Role
+from dedup_core.ops.table import info_of
 
 
 class Effect(NamedTuple):

@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import attribute, is_used
-from dedup_core.ir.semantics import PURE, OpInfo, Regions, Role
-from dedup_core.ir.table.rows import (
+from dedup_core.ops.rows import (
     BARRIER,
     BRANCH,
     COLLECTIVE,
@@ -22,6 +21,7 @@ from dedup_core.ir.table.rows import (
     touches_memrefs,
     unless,
 )
+from dedup_core.ops.semantics import PURE, OpInfo, Regions, Role
 
 _COMPARISON = comparison(lambda op: str(op.attributes["comparison_direction"]).endswith(("EQ>", "NE>")))
 

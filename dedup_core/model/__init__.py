@@ -1,0 +1,1 @@
+"""Plain data, which any process may hold. Nothing here imports the rest of the project."""

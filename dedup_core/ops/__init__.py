@@ -1,0 +1,1 @@
+"""What each op means: one table for a dialect, joined in `table`."""

@@ -1,0 +1,5 @@
+"""The command line."""
+
+from nbext.cli.main import main
+
+__all__ = ["main"]
