@@ -1,32 +1,10 @@
-"""Find redundant work in MLIR programs, remove it, and say what changed and why."""
+"""Find redundant work in MLIR programs, remove it, and say what changed and why.
 
-from dedup_core.api import dedup
-from dedup_core.check import Verdict, check
-from dedup_core.extend import New, register_pass
-from dedup_core.ir.bindings import register_build
-from dedup_core.model.errors import DedupError
-from dedup_core.model.options import Options
-from dedup_core.model.trace import Missed, Rewrite
-from dedup_core.ops.semantics import OpInfo, Regions
-from dedup_core.ops.table import register_op
-from dedup_core.passes.endomorphism import Endomorphism, Refusal
-from dedup_core.result import Result
+`__init__.pyi` lists the names. Each loads on first use: the worker needs few of them, and must start quickly.
+"""
 
-__all__ = [
-    "DedupError",
-    "Endomorphism",
-    "Missed",
-    "New",
-    "OpInfo",
-    "Options",
-    "Refusal",
-    "Regions",
-    "Result",
-    "Rewrite",
-    "Verdict",
-    "check",
-    "dedup",
-    "register_build",
-    "register_op",
-    "register_pass",
-]
+from dedup_core import check
+from dedup_core.model.exports import lazy_exports
+
+del check  # Python binds this name to the subpackage only once. From here on it means the function.
+__getattr__, __dir__, __all__ = lazy_exports(__name__, __file__)

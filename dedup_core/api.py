@@ -1,18 +1,23 @@
-"""`dedup()`: read, run the passes, return a result."""
+"""`dedup()`: find the text, run the passes on each of its modules, and return a result."""
 
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
+from itertools import count
 
-from dedup_core.model.errors import DedupError
+from dedup_core.hlo.parse import parse
+from dedup_core.model.errors import DedupError, InputError
+from dedup_core.model.fault import Fault
 from dedup_core.model.options import Options
-from dedup_core.passes.registry import pass_named
-from dedup_core.pieces import PiecesResult
-from dedup_core.read import is_hlo, read_section, read_sections
-from dedup_core.read.program import Program
+from dedup_core.passes.registry import require_passes
+from dedup_core.read.input import Input
+from dedup_core.read.limits import MAX_PIECES
 from dedup_core.read.sources import Source, source_of
 from dedup_core.read.split import Section, split
-from dedup_core.result import Result
+from dedup_core.result import Result, Run
+from dedup_core.runs.hlo import HloRun
+from dedup_core.runs.mlir import MlirRun, plan_for
+
+_batches = count()
 
 
 def dedup(
@@ -26,45 +31,42 @@ def dedup(
     return run(source, Options.of(passes, tile, exact))
 
 
-def run(source: object, options: Options) -> Result:
-    """`dedup()` for callers that hold the options already."""
-    for name in options.passes:
-        pass_named(name)  # A wrong call is reported before a long read.
-    found = source_of(source)
-    sections = split(found.text)
-    if len(sections) > 1:
-        return _run_pieces(found, sections, options)
-    if is_hlo(sections[0].body):
-        return _run_hlo(found, sections[0], options)
-    return Result(read_section(found, sections[0]), options)
+def run(given: object, options: Options, *, snapshot_first: bool = False) -> Result:
+    """`dedup()` for callers that hold the options. One that will count or draw gains by saying so."""
+    require_passes(options.passes)  # A wrong call is reported before a long read.
+    source = source_of(given)
+    sections = split(source.text)
+    if len(sections) == 1:
+        return Result([_run_one(source, sections[0], options, None, snapshot_first)])
+    if len(sections) > MAX_PIECES:
+        cause = f"the input has {len(sections):,} pieces, and the limit is {MAX_PIECES:,}"
+        advice = "Dump fewer, with --mlir-print-ir-after=PASS or --mlir-print-ir-after-change."
+        raise Fault(cause, advice=advice).error("", source.name)
 
-
-def _run_pieces(source: Source, sections: list[Section], options: Options) -> Result:
-    programs = read_sections(source, sections)
-    if any(isinstance(program, DedupError) for program in programs) and not sections[-1].dump_title:
-        # `// -----` may be a mere rule between functions that call each other or share aliases.
-        with suppress(DedupError):
-            return Result(read_section(source, Section(source.text)), options)
-
-    def outcome(section: Section, program: Program | DedupError | None) -> Result | DedupError:
-        if program is not None:
-            return Result(program, options) if isinstance(program, Program) else program
+    batch, outcomes = next(_batches), list[Run | DedupError]()
+    for section in sections:
         try:
-            return _run_hlo(source, section, options)
-        except DedupError as error:
-            return error
+            outcomes.append(_run_one(source, section, options, batch, snapshot_first))
+        except InputError as error:
+            outcomes.append(error)
+    failures = sum(isinstance(outcome, DedupError) for outcome in outcomes)
+    if failures and not sections[-1].dump_title and not any(section.is_hlo for section in sections):
+        # `// -----` may be a mere rule between functions that call each other or share aliases.
+        with suppress(InputError):
+            return Result([_run_one(source, Section(source.text), options, None, snapshot_first)])
+    if failures == len(outcomes):
+        raise DedupError(f"{outcomes[0]}\nNone of the input's {failures:,} pieces can be read.")
+    return Result(outcomes, sections)
 
-    outcomes = list(map(outcome, sections, programs))
-    if not any(isinstance(each, Result) for each in outcomes):
-        raise DedupError(f"{outcomes[0]}\nNone of the input's {len(outcomes):,} pieces can be read.")
-    return PiecesResult(sections, outcomes)
 
-
-def _run_hlo(source: Source, section: Section, options: Options) -> Result:
-    from dedup_core.hlo import HloResult, read_hlo
-
+def _run_one(
+    source: Source, section: Section, options: Options, batch: int | None, snapshot_first: bool
+) -> Run:
+    if not section.is_hlo:
+        plan = plan_for(Input(section, source.name, batch=batch), options)
+        return MlirRun(plan, source.notes, snapshot_first=snapshot_first)
     try:
-        program = read_hlo(section.text)
-    except DedupError as error:
-        raise DedupError(f"{source.name}: {error}" if source.name else str(error)) from None
-    return HloResult(replace(program, notes=source.notes + program.notes), options)
+        module = parse(section.text)
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}" if source.name else str(error)) from None
+    return HloRun.of(module, options, source.notes)

@@ -1,43 +1,34 @@
-"""What a run returns. Texts, counts and pictures are computed when first asked for."""
+"""What `dedup()` returns. Texts, counts and pictures are computed when first asked for."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from dedup_core.analysis.reducers import same_reducers, with_reducers
-from dedup_core.ir.bindings import Module, Op
-from dedup_core.ir.ids import Ids
-from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.analysis.reducers import same_reducers
+from dedup_core.compare.counts import Counts, Stats, opaque_ops
+from dedup_core.compare.summary import describe, summarise
+from dedup_core.graph import digraph
+from dedup_core.hlo.merge import Merging
+from dedup_core.hlo.model import HloModule
+from dedup_core.model.diff import Diff, Side, checked
+from dedup_core.model.errors import DedupError
 from dedup_core.model.options import Options
-from dedup_core.model.trace import Missed, Rewrite, Trace
-from dedup_core.passes.schedule import run_passes
-from dedup_core.read.program import Program
-from dedup_core.stats import Counts, Stats, count, opaque_ops
-from dedup_core.summary import describe, summarise
+from dedup_core.model.snapshot import Listing, Snapshot
+from dedup_core.model.trace import Missed, Rewrite
+from dedup_core.model.verdict import Verdict
+from dedup_core.model.words import plural
+from dedup_core.read.join import join
+from dedup_core.read.split import Section
+from dedup_core.runs.hlo import HloRun
+from dedup_core.runs.mlir import MlirRun
 
 if TYPE_CHECKING:
     import graphviz
 
-    from dedup_core.check import Verdict
-
-Side = Literal["before", "after"]
-
-
-@dataclass(frozen=True)
-class Version:
-    """The module before or after the passes, with the trace's ids. It is for reading only."""
-
-    module: Module
-    ids: Ids
-
-    def __post_init__(self) -> None:
-        self.ids.owner = self.module
-
-    @property
-    def ops(self) -> Sequence[Op | None]:
-        """The op for each id, or None where it was erased."""
-        return self.ids.ops
+Run = MlirRun | HloRun
+_NOTES_SHOWN = 8
 
 
 class Piece(NamedTuple):
@@ -48,110 +39,166 @@ class Piece(NamedTuple):
 
 
 class Result:
-    """A program before and after the passes, with what they did and what they declined."""
+    """A program before and after the passes, with what they did and what they declined.
 
-    language: Literal["mlir", "hlo"] = "mlir"
+    An input may have several pieces. Texts, records, counts and the check then cover them all. Ops are
+    numbered within their piece, so whatever deals in ids is that of the first piece that was read.
+    """
 
-    def __init__(self, program: Program, options: Options, limit: int | None = None) -> None:
-        self.program = program
-        self.options = options
-        module = program.open()
-        rewriter = run_passes(module, options, limit)
-        self.trace: Trace = rewriter.trace()
-        self._after = Version(module, rewriter.ids)
+    def __init__(self, outcomes: Sequence[Run | DedupError], sections: Sequence[Section] = ()) -> None:
+        """`sections` has the text of each piece, if there are several."""
+        self._outcomes, self._sections = outcomes, sections
+        self._runs = [outcome for outcome in outcomes if not isinstance(outcome, DedupError)]
+        self._first = self._runs[0]
+        self.language, self.options, self.trace = self._first.language, self._first.options, self._first.trace
 
     @cached_property
     def before(self) -> str:
-        return self.program.print(self._before.module)
+        return self._joined(lambda run: run.before)
 
     @cached_property
     def after(self) -> str:
-        return self.program.print(self._after.module)
+        return self._joined(lambda run: run.after)
 
     @property
     def output(self) -> str:
         """The program after the passes, in the language of the input."""
-        return self.hlo() if self.language == "hlo" else self.after
+        return self._joined(lambda run: run.output)
+
+    def hlo(self) -> str:
+        """The output as HLO text. With `merge`, identical computations appear once."""
+        return self._joined(lambda run: run.merging.after.text.lstrip("\n"))
 
     @property
     def pieces(self) -> tuple[Piece, ...]:
         """The modules of the input. Most inputs have one."""
-        return (Piece("", self),)
+        return self._pieces if self._sections else (Piece("", self),)
 
-    @property
+    @cached_property
     def rewrites(self) -> tuple[Rewrite, ...]:
-        return self.trace.rewrites
+        return tuple(rewrite for run in self._runs for rewrite in run.trace.rewrites)
 
-    @property
+    @cached_property
     def missed(self) -> tuple[Missed, ...]:
-        return self.trace.missed
+        return tuple(missed for run in self._runs for missed in run.trace.missed)
 
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know about how the input was read."""
-        return self.program.notes
+        if not self._sections:
+            return self._first.notes
+        failures, notes = [], []
+        for number, outcome in enumerate(self._outcomes, 1):
+            if isinstance(outcome, DedupError):
+                failures.append(f"Piece {number} was left as it is: {str(outcome).splitlines()[0]}")
+            else:
+                notes += [f"Piece {number}: {note}" for note in outcome.notes]
+        return (*failures, *notes)
 
     @cached_property
     def stats(self) -> Stats:
-        return Stats(self.counts("before"), self.counts("after"))
+        return Stats(
+            _total([run.stats.before for run in self._runs]), _total([run.stats.after for run in self._runs])
+        )
 
     @cached_property
     def opaque(self) -> dict[str, int]:
         """How many ops of each name were left alone because nothing is known about them."""
-        return opaque_ops(self.version("after").ids)
-
-    def counts(self, side: Side) -> Counts:
-        ids = self.version(side).ids
-        shared = side == "after" and "merge" in self.options.passes
-        return count(ids, len(self.reducers(side) if shared else with_reducers(ids)))
-
-    def reducers(self, side: Side) -> list[list[int]]:
-        """The ids of the ops that own a reducer, with those whose reducers are the same in one list."""
-        if side not in self._reducers:
-            self._reducers[side] = same_reducers(self.version(side).ids)
-        return self._reducers[side]
+        return dict(
+            sum((Counter(opaque_ops(run.diff.after)) for run in self._runs), Counter[str]()).most_common()
+        )
 
     def summary(self) -> str:
-        if not self.options.passes:
+        if not self._sections and not self.options.passes:
             return describe(self.stats.before, self.notes)
-        return summarise(self.stats, self.rewrites, len(self.missed), self.opaque, self.notes)
+        notes, lead = list(self.notes), ""
+        if self._sections:
+            lead = f"Read {len(self._runs):,} of {len(self._outcomes):,} pieces.\n"
+            if (more := len(notes) - _NOTES_SHOWN) > 0:
+                notes[_NOTES_SHOWN:] = [f"And {plural(more, 'more note')}, in result.notes."]
+        return lead + summarise(self.stats, self.rewrites, len(self.missed), self.opaque, notes)
 
-    def hlo(self) -> str:
-        """The output as HLO text. With `merge`, identical computations appear once."""
-        from dedup_core.hlo import export
-
-        return export(self)
-
-    def graph(self, side: Side) -> "graphviz.Digraph":
-        from dedup_core.graph import digraph
-
-        return digraph(self, side)
-
-    def check(self, **options: Any) -> "Verdict":
+    def check(self, **options: Any) -> Verdict:
         """Run the program before and after, and compare. Takes the options of `dedup_core.check`."""
-        from dedup_core.check import check_result
-
-        return check_result(self, **options)
-
-    def version(self, side: Side) -> Version:
-        if side not in ("before", "after"):
-            raise OptionError(f"There is no side {side!r}. Ask for 'before' or 'after'.")
-        return self._before if side == "before" else self._after
+        if not self._sections:
+            return self._first.check(**options)
+        same, reasons = [], []
+        for number, outcome in enumerate(self._outcomes, 1):
+            if isinstance(outcome, DedupError):
+                reasons.append(f"Piece {number} can't be read.")
+            elif verdict := outcome.check(**options):
+                same.append(verdict)
+            elif verdict.status == "different":
+                return replace(verdict, reason=f"Piece {number}: {verdict.reason}")
+            else:
+                reasons.append(f"Piece {number}: {verdict.reason}")
+        return Verdict(
+            "not-run" if reasons else "same",
+            " ".join([f"{len(same):,} of {len(self._outcomes):,} pieces ran and agreed.", *reasons[:1]]),
+            inputs=sum(verdict.inputs for verdict in same),
+            functions=tuple(name for verdict in same for name in verdict.functions),
+            tolerance=max((verdict.tolerance for verdict in same), default=0.0),
+        )
 
     def rerun(self, options: Options | None = None, *, steps: int | None = None) -> "Result":
         """The same program with other options, or stopped after its first `steps` rewrites."""
-        return Result(self.program, options or self.options, steps)
+        outcomes: list[Run | DedupError] = []
+        for outcome in self._outcomes:
+            if not isinstance(outcome, DedupError):
+                outcome = outcome.rerun(options, steps)
+                steps = None if steps is None else max(0, steps - len(outcome.trace.rewrites))
+            outcomes.append(outcome)
+        return Result(outcomes, self._sections)
+
+    @property
+    def diff(self) -> Diff:
+        """Both versions as plain data, and the steps between them."""
+        return self._first.diff
+
+    def snapshot(self, side: Side) -> Snapshot:
+        return self.diff.before if checked(side) == "before" else self.diff.after
+
+    def listing(self, side: Side) -> Listing:
+        return self._first.listing(checked(side))
+
+    def reducers(self, side: Side) -> list[list[int]]:
+        """The ids of the ops that own a reducer, with those whose reducers are the same in one list."""
+        return self._first.mlir.inspect(checked(side), same_reducers) if self._first.mlir else []
+
+    def graph(self, side: Side) -> "graphviz.Digraph":
+        return digraph(self, side)
+
+    @cached_property
+    def mlir(self) -> "Result | None":
+        """For HLO input, the run on its StableHLO form, or None if `merge` did all the work."""
+        return Result([self._first.mlir]) if self._first.mlir else None
+
+    @property
+    def merging(self) -> Merging:
+        """The output as HLO, before and after its identical computations are merged."""
+        return self._first.merging
+
+    def calls(self, side: Side) -> HloModule:
+        """The computations, and which calls which, on one side of `merging`."""
+        return self.merging.before if checked(side) == "before" else self.merging.after
 
     def __repr__(self) -> str:
         return self.summary()
 
     @cached_property
-    def _reducers(self) -> dict[Side, list[list[int]]]:
-        return {}
+    def _pieces(self) -> tuple[Piece, ...]:
+        results = (each if isinstance(each, DedupError) else Result([each]) for each in self._outcomes)
+        return tuple(map(Piece, (section.title for section in self._sections), results))
 
-    @cached_property
-    def _before(self) -> Version:
-        if not self.rewrites:
-            return self._after
-        module = self.program.open()
-        return Version(module, Ids(module.operation))
+    def _joined(self, text_of: Callable[[Run], str]) -> str:
+        if not self._sections:
+            return text_of(self._first)
+        return join(
+            self._sections,
+            [None if isinstance(each, DedupError) else text_of(each) for each in self._outcomes],
+        )
+
+
+def _total(parts: list[Counts]) -> Counts:
+    columns: list[Any] = [sum(column) for column in zip(*map(astuple, parts), strict=True)]
+    return replace(Counts(*columns), traffic_known=all(part.traffic_known for part in parts))

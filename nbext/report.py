@@ -2,16 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from dedup_core import Result
 from dedup_core.graph import text_diff
-
-if TYPE_CHECKING:
-    from dedup_core.check import Verdict
+from dedup_core.model.verdict import Verdict
 
 
-def describe(result: Result, verdict: "Verdict | None", *, quiet: bool = False) -> Iterator[str]:
+def describe(result: Result, verdict: Verdict | None, *, quiet: bool = False) -> Iterator[str]:
     """The error of each piece that can't be read, the summary and the verdict. `quiet` keeps only trouble."""
     for number, piece in enumerate(result.pieces, 1):
         if not isinstance(piece.outcome, Result):
@@ -27,7 +24,7 @@ class TextView:
     """What a terminal IPython shows in place of the widget: the summary and a diff."""
 
     result: Result
-    verdict: "Verdict | None" = None
+    verdict: Verdict | None = None
 
     def __repr__(self) -> str:
         parts = list(describe(self.result, self.verdict))

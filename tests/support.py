@@ -6,7 +6,9 @@ from pathlib import Path
 
 from dedup_core import dedup
 from dedup_core.ir.navigate import walk
-from dedup_core.read import read
+from dedup_core.read.input import Input
+from dedup_core.read.sources import source_of
+from dedup_core.read.split import Section
 
 CASES = Path(__file__).parent / "cases"
 
@@ -15,6 +17,11 @@ def outside_inputs(pattern):
     """Files of the optional corpus that MLIR_DEDUP_INPUTS names, for `parametrize`."""
     folder = os.environ.get("MLIR_DEDUP_INPUTS")
     return sorted(Path(folder).glob(pattern)) if folder else []
+
+
+def read(source):
+    """The source as a `Program`, read in this process."""
+    return Input(Section(source_of(source).text)).read()
 
 
 def count_ops(text):

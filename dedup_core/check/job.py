@@ -1,4 +1,4 @@
-"""What the parent process asks of the child."""
+"""What the caller asks of the check."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

@@ -15,6 +15,7 @@ from dedup_core.check.search import Search
 from dedup_core.check.slots import Slot
 from dedup_core.check.subject import Entry, Subject, is_public
 from dedup_core.ir.navigate import mention
+from dedup_core.ir.program import Program
 from dedup_core.model.errors import DedupError, OptionError
 from dedup_core.model.verdict import Verdict, Work
 
@@ -22,18 +23,19 @@ SIDES = ("before", "after")
 _UNSTATED_DEVICES = 4
 
 
-def judge(job: Job, report: Callable[[str], None]) -> Verdict:
+def judge(job: Job, read: Callable[[str], Program], report: Callable[[str], None]) -> Verdict:
+    """`read` parses a text, and `report` is told of each stage."""
     with np.errstate(all="ignore"):
         try:
-            verdict = _Case(job, report).verdict()
+            verdict = _Case(job, read, report).verdict()
         except CannotRun as error:
             verdict = Verdict("not-run", str(error))
     return replace(verdict, tolerance=job.tolerances.largest)
 
 
 class _Case:
-    def __init__(self, job: Job, report: Callable[[str], None]) -> None:
-        self.job, self.report = job, report
+    def __init__(self, job: Job, read: Callable[[str], Program], report: Callable[[str], None]) -> None:
+        self.job, self.read, self.report = job, read, report
         self.deadline = time.monotonic() + job.timeout / 2
         """After this, settle for the evidence at hand."""
         self.before = self._read("before", job.before)
@@ -65,7 +67,9 @@ class _Case:
     def _read(self, side: str, text: str) -> Subject:
         self.report(f"reading the program {side}")
         try:
-            return Subject(text)
+            program = self.read(text)
+            self.report(f"preparing the program {side}")
+            return Subject(program)
         except DedupError as error:
             raise CannotRun(f"The program {side} can't be read.\n{error}") from None
 

@@ -11,8 +11,8 @@ from dedup_core.check.permitted import HLO_DIALECTS, objection
 from dedup_core.check.slots import Slot
 from dedup_core.ir.bindings import Module, Op, Type, ir_of
 from dedup_core.ir.navigate import attribute, blocks_in, mention, ops_in, walk
+from dedup_core.ir.program import Program
 from dedup_core.ir.types import is_tensor
-from dedup_core.read import read
 
 Path = tuple[str, ...]
 """A symbol's name, after the names of the modules around it."""
@@ -52,8 +52,8 @@ class Entry:
 
 
 class Subject:
-    def __init__(self, text: str) -> None:
-        self.program = read(text)
+    def __init__(self, program: Program) -> None:
+        self.program = program
         self.module: Module = self.program.open()
         self.ir = self.program.build.ir
         if "!torch." in self.program.text:

@@ -6,16 +6,13 @@ to a narrower type. An output that no such op reaches is compared exactly.
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
 
 from dedup_core.check.job import Tolerances
 from dedup_core.check.subject import FUNCTIONS, leaves
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.navigate import ancestors, attribute, blocks_in
-
-if TYPE_CHECKING:
-    from dedup_core.result import Result
+from dedup_core.model.trace import Trace
 
 _ROOM = ((r"f[468]E\w+", 0.25), ("bf16", 5e-2), ("f16", 1e-2), ("f32", 1e-4), ("f64", 1e-11))
 """Room for the rounding of a reordered sum."""
@@ -28,17 +25,18 @@ Node = Value | tuple[str, int] | str
 """A value, a function's name with the position of a result, or the memory."""
 
 
-def tolerances_of(result: "Result") -> Tolerances:
+def tolerances_of(trace: Trace, before: Sequence[Op | None], after: Sequence[Op | None]) -> Tolerances:
+    """`before` and `after` are the ops by id."""
     touched = {
         op
-        for step in result.rewrites
+        for step in trace.rewrites
         if step.reorders_floats
         for op in (*step.removed, *step.created, *step.moved, *step.changed)
     }
     results: dict[tuple[str, str], float] = {}
     others = 0.0
-    survivors = {survivor for op in touched for survivor in result.trace.survivors(op)}
-    for ops, numbers in ((result.version("before").ops, touched), (result.version("after").ops, survivors)):
+    survivors = {survivor for op in touched for survivor in trace.survivors(op)}
+    for ops, numbers in ((before, touched), (after, survivors)):
         flow = _Flow([op for op in ops if op is not None])
         reached = flow.spread(ops[n] for n in numbers if n < len(ops) and ops[n] is not None)
         others = max(others, reached.get(_MEMORY, 0.0))

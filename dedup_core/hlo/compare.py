@@ -10,8 +10,6 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
-
 from dedup_core.hlo.model import Computation, HloModule, Instruction
 from dedup_core.hlo.syntax import without_layouts
 
@@ -105,6 +103,8 @@ def _listed_groups(groups: str) -> str:
     """`[2,2]<=[4]` as `{{0,1},{2,3}}`."""
     if not (iota := _IOTA_GROUPS.fullmatch(groups)):
         return groups
+    import numpy as np  # Slow to import.
+
     extents = json.loads(f"[{iota[2]}]")
     order = json.loads(f"[{iota[3]}]") if iota[3] else range(len(extents))
     rows = np.arange(np.prod(extents)).reshape(extents).transpose(order).reshape(int(iota[1]), -1)

@@ -12,7 +12,7 @@ import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from dedup_core.analysis.partition import refine
 from dedup_core.hlo import syntax
@@ -39,6 +39,16 @@ class Merging:
             return self.before
         heirs = dict(link for rewrite in self.trace.rewrites for link in rewrite.links)
         return parse(_edited(self.before, heirs), {each.name: each.id for each in self.before.computations})
+
+
+class _HasOutput(Protocol):
+    @property
+    def merging(self) -> Merging: ...
+
+
+def exported(result: _HasOutput) -> Merging:
+    """The HLO of a result's output, before and after its identical computations are merged."""
+    return result.merging
 
 
 class _Obstacle(NamedTuple):

@@ -10,6 +10,8 @@ from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
 
+from dedup_core.hlo.syntax import without_layouts
+
 
 class Use(Enum):
     """What an instruction calls a computation for."""
@@ -85,6 +87,16 @@ class HloModule:
     @property
     def entry(self) -> Computation:
         return next(computation for computation in self.computations if computation.is_entry)
+
+    @property
+    def signature(self) -> list[str]:
+        """The shapes of the entry's parameters, then that of its result."""
+        instructions = self.entry.instructions
+        parameters = sorted(
+            (int(each.literal), each.shape) for each in instructions if each.opcode == "parameter"
+        )
+        root = next(each.shape for each in instructions if each.is_root)
+        return [without_layouts(shape) for shape in (*(shape for _, shape in parameters), root)]
 
     @property
     def is_scheduled(self) -> bool:

@@ -8,9 +8,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
-from dedup_core.hlo import syntax, worker, xla
+from dedup_core.hlo import syntax, xla
 from dedup_core.hlo.model import Call, Computation, HloModule, Instruction, Use
-from dedup_core.read.faults import Fault
+from dedup_core.model.fault import Fault
+from dedup_core.worker.client import call
 
 # XLA's parser would fill an elided constant with random numbers, so it never sees one.
 _ELIDED = re.compile(r"\bconstant *\( *\{ *\.\.\. *\} *\)")
@@ -92,8 +93,9 @@ def _reprint(text: str, masked: str, metadata: bool) -> str:
         raise Fault("something is left out here", line, column, advice).error(text, None)
     retired = [(*found.span(), " " * len(found[0])) for found in _RETIRED.finditer(masked)]
     try:
-        printed = worker.call(xla.reprint, syntax.splice(text, elided + retired), metadata)
-    except worker.XlaError as error:
+        with xla.errors():
+            printed = call(xla.reprint, syntax.splice(text, elided + retired), metadata)
+    except xla.XlaError as error:
         raise _fault(str(error), masked).error(text, None) from None
     return printed.replace(_STAND_IN, "constant({...})")
 

@@ -15,8 +15,8 @@ from dedup_core.hlo.compare import Description
 from dedup_core.hlo.model import HloModule, Instruction
 from dedup_core.hlo.parse import edited, parse
 from dedup_core.hlo.syntax import without_layouts
-from dedup_core.ir.bindings import Op
-from dedup_core.ir.navigate import attribute
+from dedup_core.ir.ids import Ids
+from dedup_core.ir.navigate import attribute, mention
 from dedup_core.model.errors import DedupError
 
 _KEY = "mlir_dedup_tag"
@@ -87,8 +87,10 @@ class Tags:
         return _with(instruction, original.shape, dict(description.attributes))
 
 
-def has_tag(op: Op) -> bool:
-    return _KEY in str(attribute(op, "mhlo.frontend_attributes"))
+def tagged_ops(ids: Ids) -> dict[int, str]:
+    """In the worker: how to mention each op of the StableHLO form that has a tag, by id."""
+    found = (op for op in ids.find(bool) if _KEY in str(attribute(op, "mhlo.frontend_attributes")))
+    return {ids.number[op]: mention(op) for op in found}
 
 
 def with_entry_of(original: HloModule, exported: HloModule) -> HloModule:

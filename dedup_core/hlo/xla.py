@@ -1,20 +1,37 @@
 """XLA's parser, printer and converters: the only module that names jaxlib's private API for HLO.
 
-They abort the process on some input, such as a gap in the parameter numbers or a recursive function.
-So this file is a script that `worker` runs in a process of its own. It imports nothing of ours.
+They abort the process on some input, such as a gap in the parameter numbers, so they run in the worker.
 """
 
-import faulthandler
 import importlib
-import os
-import pickle
 import re
-import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
+
+from dedup_core.worker.supervisor import Crash
 
 # The first alternative passes over a constant of integers.
 _CONSTANT = re.compile(r'\b[su]\d+\[[^\]]*\]\S* constant\(|\bconstant\([^="\n]*')
 _NEGATIVE_ZERO = re.compile(r"(?<![\w.])-0(?![\w.])")
+
+
+class XlaError(Exception):
+    """XLA refused or crashed. The text is its own, for the caller to put into context."""
+
+
+@contextmanager
+def errors() -> Iterator[None]:
+    """Around a call to the worker: however XLA fails there, it is an `XlaError` here."""
+    try:
+        yield
+    except RuntimeError as error:
+        raise XlaError(str(error).partition(": ")[2]) from None
+    except Crash as crash:
+        failed_check = re.search(r"Check failed: (.*)", crash.log)
+        if failed_check:
+            raise XlaError(f"it stopped at a failed check, {failed_check[1].strip()}") from None
+        raise XlaError(f"it {crash.ending}") from None
 
 
 def reprint(text: str, metadata: bool) -> str:
@@ -63,23 +80,3 @@ def _print(module: Any, metadata: bool) -> str:
 def _with_signed_zeros(text: str) -> str:
     """XLA prints a negative zero as -0, which its own parser takes for an integer and reads as +0."""
     return _CONSTANT.sub(lambda constant: _NEGATIVE_ZERO.sub("-0.0", constant[0]), text)
-
-
-def _serve() -> None:
-    """Answer requests until the parent closes the pipe."""
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Whatever XLA prints must stay out of the answers.
-    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-        function, arguments, seconds = pickle.load(sys.stdin.buffer)
-        faulthandler.dump_traceback_later(seconds, exit=True)
-        try:
-            answer = True, globals()[function](*arguments)
-        except Exception as error:
-            answer = False, str(error)
-        faulthandler.cancel_dump_traceback_later()
-        pickle.dump(answer, answers)
-        answers.flush()
-
-
-if __name__ == "__main__":
-    _serve()

@@ -2,15 +2,12 @@
 
 import importlib
 import importlib.util
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
 from typing import Any, TypeAlias
-
-from dedup_core.model.errors import OptionError
 
 # Each build has classes of its own for these, chosen at run time.
 Attribute: TypeAlias = Any
@@ -28,7 +25,7 @@ class Build:
     """One build of the bindings: its package, and how to add the dialects that it doesn't load itself."""
 
     package: str
-    register_dialects: Callable[[Context], None] = lambda context: None
+    register_dialects: Callable[[Context], None] | None = None
 
     def load(self, submodule: str) -> ModuleType:
         """A part of this build, such as "passmanager"."""
@@ -42,7 +39,8 @@ class Build:
         context = self.ir.Context()
         context.enable_multithreading(False)  # Each context would keep a thread pool of its own.
         context.allow_unregistered_dialects = True
-        self.register_dialects(context)
+        if self.register_dialects is not None:
+            self.register_dialects(context)
         return context
 
     def is_installed(self) -> bool:
@@ -104,44 +102,6 @@ UPSTREAM = Build("mlir")
 TORCH_MLIR = Build("torch_mlir", _register_torch_mlir)
 TORCH_MLIR_BACKEND = Build("torch_mlir", _register_torch_mlir_backend)
 JAXLIB = Build("jaxlib.mlir", _register_jaxlib)
-
-_registered: list[Build] = []
-
-
-def register_build(package: str, register_dialects: Callable[[Context], None] | None = None) -> None:
-    """Read input with your own bindings, such as "iree.compiler", before trying the standard ones.
-
-    `register_dialects` is given each new context, to add the dialects that the package doesn't load itself.
-    """
-    build = _checked(Build(package, register_dialects) if register_dialects else _build_named(package))
-    _registered[:] = [build, *(other for other in _registered if other.package != package)]
-
-
-def own_builds() -> list[Build]:
-    """The builds that the user has registered, or named in the environment, in the order to try them."""
-    package = os.environ.get("MLIR_DEDUP_BINDINGS")
-    return [*_registered, _checked(_build_named(package))] if package else list(_registered)
-
-
-def _build_named(package: str) -> Build:
-    return next(
-        (build for build in (UPSTREAM, TORCH_MLIR, JAXLIB) if build.package == package), Build(package)
-    )
-
-
-def _checked(build: Build) -> Build:
-    if not build.imports():
-        raise OptionError(
-            f"The bindings {build.package!r} can't be used: `import {build.package}.ir` fails. "
-            "Name the package that holds the `ir` module, such as 'iree.compiler'."
-        )
-    # The bindings state no version. These two parts, which we need, came with LLVM 19.
-    if not hasattr(build.ir, "WalkResult") or "skip_regions" not in str(build.ir.Operation.get_asm.__doc__):
-        raise OptionError(
-            f"The bindings {build.package!r} are too old: they are from before LLVM 19.1. "
-            "Upgrade them, or print your program with --mlir-print-op-generic and read it without them."
-        )
-    return build
 
 
 def ir_of(handle: Op | Value | Type | Attribute) -> ModuleType:

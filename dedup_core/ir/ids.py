@@ -1,8 +1,8 @@
 """The ids of a module's ops, and the only code that erases an op."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
-from dedup_core.ir.bindings import Block, Op
+from dedup_core.ir.bindings import Block, Module, Op
 from dedup_core.ir.identity import OpNumbers
 from dedup_core.ir.navigate import is_used, mention, walk
 
@@ -15,17 +15,24 @@ class Ids:
     An op leaves these tables before it is erased: a new op may later get the same address.
     """
 
-    def __init__(self, module: Op) -> None:
-        self.owner: object = None
-        """What must live as long as the handles do: they don't keep their module from being freed."""
-        ops = walk(module)
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        """It must live as long as the handles do, which don't keep it from being freed."""
+        ops = walk(module.operation)
         self.ops: list[Op | None] = list(ops)
         self.names: list[str] = [op.name for op in ops]
         self.has_regions: list[bool] = [len(op.regions) > 0 for op in ops]
         self.in_text_order = True
         """No op has been created or moved, so the ids still follow the text."""
-        self.number = OpNumbers(module, ops)
+        self.number = OpNumbers(module.operation, ops)
         self._distinct_names = set(self.names)
+
+    def renumber(self, numbers: Sequence[int], names: list[str]) -> None:
+        """Take over the ids of a copy: those of its ops in the order of the text, and all of its `names`."""
+        ops, self.names, self.in_text_order = walk(self.module.operation), names, False
+        self.ops, self.has_regions = [None] * len(names), [False] * len(names)
+        for op, number in zip(ops, numbers, strict=True):
+            self.ops[number], self.has_regions[number], self.number[op] = op, len(op.regions) > 0, number
 
     def find(self, wanted: Callable[[str], bool]) -> list[Op]:
         names = set(filter(wanted, self._distinct_names))

@@ -22,11 +22,11 @@ class StepLimitReached(Exception):
 class Rewriter:
     """What a pass gets: the module, the options, and the means to rewrite or to decline."""
 
-    def __init__(self, module: Op, options: Options, limit: int | None = None) -> None:
-        self.module = module
+    def __init__(self, ids: Ids, options: Options, limit: int | None = None) -> None:
+        self.module = ids.module.operation
         self.options = options
         self.pass_name = ""
-        self.ids = Ids(module)
+        self.ids = ids
         self.called_at_start = Symbols(self.ids).called() if "merge" in options.passes else set()
         """The functions that `merge` may remove if they lose their last caller."""
         self._input_size = len(self.ids.ops)

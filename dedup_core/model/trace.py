@@ -57,6 +57,10 @@ class Trace:
     rewrites: tuple[Rewrite, ...]
     declined: Collection[Missed]
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Plain tuples pickle several times as fast as named ones."""
+        return _restored, (self.input_size, list(map(tuple, self.rewrites)), self.declined)
+
     @cached_property
     def missed(self) -> tuple[Missed, ...]:
         """The declined rewrites, less those that a later step overtook by removing or merging their ops."""
@@ -98,3 +102,7 @@ class Trace:
             for new in self._survivors[old]:
                 origins.setdefault(new, []).append(old)
         return origins
+
+
+def _restored(input_size: int, rewrites: Iterable[Iterable[object]], declined: Collection[Missed]) -> Trace:
+    return Trace(input_size, tuple(map(Rewrite._make, rewrites)), declined)

@@ -2,41 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from dedup_core.ir.bindings import Op
+from dedup_core.model.kinds import Regions as Regions
+from dedup_core.model.kinds import Role as Role
 
 ANYWHERE = (-1,)
 """In `reads` or `writes`: memory that no operand names."""
-
-
-class Regions(Enum):
-    """How an op runs its regions."""
-
-    ISOLATED = auto()
-    """They may not gain a use of an outer value."""
-    BRANCHES = auto()
-    """At most one of them runs, once."""
-    REPEATED = auto()
-    """They may run any number of times, in any order."""
-    REDUCER = auto()
-    """Scalar functions that become computations of their own in HLO; they may capture constants only."""
-
-
-class Role(Enum):
-    """The part that an op plays, where a pass or a count needs to know."""
-
-    CONSTANT = auto()
-    LOAD = auto()
-    GLOBAL = auto()
-    """Gives the address of a global buffer."""
-    FUNCTION = auto()
-    CALL = auto()
-    """Runs the function that its `callee` attribute names, and has that function's effects."""
-    COMPOSITE = auto()
-    """Means what the function that its `decomposition` names does, but a compiler may know it by name."""
-    SYMBOL_TABLE = auto()
-    ALL_REDUCE = auto()
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """The one table that says what each op means. An op that is not in it is opaque."""
 
+from itertools import islice
+
 from dedup_core.ir.bindings import Op
 from dedup_core.model.errors import OptionError
 from dedup_core.ops import buffers, control, hlo, llvm, scalars, tensors, torch
@@ -18,6 +20,18 @@ def register_op(name: str, info: OpInfo = PURE) -> None:
     if name in BUILT_IN:
         raise OptionError(f"register_op: the meaning of {name} is built in. Register only opaque ops.")
     _TABLE[name] = info
+
+
+def registered_ops() -> dict[str, OpInfo]:
+    """What `register_op` was given. Built-in ops come first in the table."""
+    return dict(islice(reversed(_TABLE.items()), len(_TABLE) - len(BUILT_IN)))
+
+
+def use_registered_ops(registered: dict[str, OpInfo]) -> None:
+    """In the worker: know these ops, and no others but the built-in ones."""
+    while len(_TABLE) > len(BUILT_IN):
+        _TABLE.popitem()
+    _TABLE.update(registered)
 
 
 def entry(name: str) -> OpInfo:

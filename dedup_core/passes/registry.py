@@ -2,7 +2,7 @@
 
 import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.model.errors import OptionError
@@ -18,11 +18,17 @@ def pass_names() -> tuple[str, ...]:
     return (*DEFAULT_PASSES, *_REGISTERED)
 
 
+def require_passes(names: Iterable[str]) -> None:
+    for name in names:
+        if name not in pass_names():
+            raise OptionError(f"passes: there is no pass {name!r}. Choose from {', '.join(pass_names())}.")
+
+
 def pass_named(name: str) -> Pass:
+    """A built-in pass is imported when it is first needed, which is in the worker."""
+    require_passes([name])
     if name in _REGISTERED:
         return _REGISTERED[name]
-    if name not in DEFAULT_PASSES:
-        raise OptionError(f"passes: there is no pass {name!r}. Choose from {', '.join(pass_names())}.")
     run: Pass = importlib.import_module(f"{__package__}.{name}").run
     return run
 

@@ -3,22 +3,24 @@
 from contextlib import suppress
 from itertools import cycle, islice
 
-from dedup_core.ir.bindings import Module, ir_of
+from dedup_core.ir.bindings import ir_of
+from dedup_core.ir.ids import Ids
 from dedup_core.ir.rewriter import Rewriter, StepLimitReached
 from dedup_core.model.collector import collector_paused
 from dedup_core.model.errors import DedupError
 from dedup_core.model.options import Options
+from dedup_core.model.trace import Trace
 from dedup_core.passes.registry import pass_named
 
 MAX_ROUNDS = 50
 
 
 @collector_paused()
-def run_passes(module: Module, options: Options, limit: int | None = None) -> Rewriter:
+def run_passes(ids: Ids, options: Options, limit: int | None = None) -> Trace:
     """Rewrite a module in place, for at most `limit` steps, and verify it."""
-    root = module.operation
+    root = ids.module.operation
     ir = ir_of(root)
-    rewriter = Rewriter(root, options, limit)
+    rewriter = Rewriter(ids, options, limit)
     with root.context, ir.Location.unknown(), suppress(StepLimitReached):
         _settle(rewriter)
     try:
@@ -27,7 +29,7 @@ def run_passes(module: Module, options: Options, limit: int | None = None) -> Re
     except ir.MLIRError as error:
         names = " and ".join(dict.fromkeys(step.pass_name for step in rewriter.since(0)))
         raise DedupError(f"After {names}, the module is no longer valid. {error}") from None
-    return rewriter
+    return rewriter.trace()
 
 
 def _settle(rewriter: Rewriter) -> None:

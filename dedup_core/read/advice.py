@@ -3,8 +3,8 @@
 import re
 from difflib import get_close_matches
 
+from dedup_core.model.fault import Fault
 from dedup_core.ops.table import BUILT_IN
-from dedup_core.read.faults import Fault
 
 OWN_BINDINGS = "pass your own bindings to dedup_core.register_build()"
 _OLDER = f"Write it in today's form, or {OWN_BINDINGS}."

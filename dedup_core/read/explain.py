@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 
 from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, Build
+from dedup_core.model.fault import Fault, line_of
 from dedup_core.ops.table import BUILT_IN
 from dedup_core.read.advice import OWN_BINDINGS, advice_for, suggestion
-from dedup_core.read.faults import Fault, line_of
 from dedup_core.read.lexical import code_of, depth_change, line_at, outer_lines, without_locations
 
 _GENERIC_FORM = "print it with --mlir-print-op-generic, and unknown ops are read as opaque"
@@ -79,7 +79,7 @@ def explain(faults: list[tuple[Build, Fault]], text: str, code: str) -> Fault:
     if not informed:
         return _unknown_dialect(faults)
     # The build that read furthest knows best.
-    build, fault = max(informed, key=lambda pair: (not pair[1].is_crash, pair[1].line))
+    build, fault = max(informed, key=lambda pair: pair[1].line)
     if fault.advice and "tosa." not in fault.cause:
         return fault
     if not fault.line or 'loc("-":' in text:  # That is a place in some earlier text.

@@ -15,8 +15,8 @@ from typing import Any
 
 from dedup_core.ir.bindings import Build, Module
 from dedup_core.ir.navigate import ops_in
+from dedup_core.model.fault import Fault, place_of
 from dedup_core.read.excerpts import complete, listed
-from dedup_core.read.faults import Fault, place_of
 from dedup_core.read.lexical import RESULTS, VALUE, Hidden, depth_change, outer_lines
 
 MAX_FREE_VALUES = 2000

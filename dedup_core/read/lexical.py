@@ -19,7 +19,7 @@ _KEYWORD = re.compile(r'"[A-Za-z_]{1,20}(?: [A-Z_]{2,20})?"')
 _BRACKET = re.compile(r"->|[<>]=|[(\[{<>}\])]")
 _BRACKET_OR_COMMA = re.compile(_BRACKET.pattern + "|,")
 _STEP = {"(": 1, "[": 1, "{": 1, "<": 1, ")": -1, "]": -1, "}": -1, ">": -1}
-_LOCATION_OR_ALIAS = re.compile(r"(?:#[\w$.-]++\s*+=\s*+|(?<![\w.@]))loc\(")
+_LOCATION_OR_ALIAS = re.compile(r"(?:#[\w$.-]++\s*+=\s*+|(?<![\w.@])(?<!= ))loc\(")
 _LONG = 4096
 
 

@@ -1,14 +1,14 @@
 """Limits on the input, checked before MLIR sees it.
 
 MLIR's parser, verifier and printer recurse once for each level of nesting, and trust the numbers that they
-read. Past these limits they would overflow the stack or run for hours, and take the kernel with them.
+read. Past these limits they would overflow the stack or run for hours.
 """
 
 import re
 from collections import Counter
 
 from dedup_core.model.errors import DedupError
-from dedup_core.read.faults import Fault
+from dedup_core.model.fault import Fault
 from dedup_core.read.lexical import depth_change, line_at
 
 MAX_BYTES = 2**30
@@ -21,8 +21,6 @@ MAX_ALIAS_BYTES = 2**24
 """What one alias stands for, written out."""
 MAX_PIECES = 5000
 
-_USUAL_DEPTH = 200
-"""Up to here, the small stack of a thread is enough too."""
 _STEPS = bytes(1 if byte in b"([{<" else 255 if byte in b")]}>" else 0 for byte in range(256))
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"([{<>}])\n"))
 _NOT_BRACKETS_OR_SIGNS = bytes(set(_NOT_BRACKETS) - set(b"-0123456789"))
@@ -45,38 +43,33 @@ def check_size(size: int, name: str | None) -> None:
         )
 
 
-def check_limits(code: str) -> bool:
-    """Raise a `Fault` if code without strings or comments is past a limit.
-
-    Returns whether it looks as printed IR does: its brackets match, and they aren't unusually deep.
-    """
+def check_limits(code: str) -> None:
+    """Raise a `Fault` if code without strings or comments is past a limit."""
     data = code.encode()
     _check_numbers(data)
     if b"affine" in data or b"sparse_tensor" in data:
         _check_operators(data)
         data = data.replace(b">=", b"").replace(b"<=", b"")  # As in an affine set.
-    depth, is_balanced = _check_depth(data)
-    return max(depth, _check_aliases(code, depth)) <= _USUAL_DEPTH and is_balanced
+    _check_aliases(code, _check_depth(data))
 
 
 def _refusal(cause: str, line: int) -> Fault:
     return Fault(cause, line, advice="MLIR could crash or hang on that, so the text was not parsed.")
 
 
-def _check_depth(data: bytes) -> tuple[int, bool]:
+def _check_depth(data: bytes) -> int:
     import numpy as np  # The bindings load it anyway, but `import dedup_core` alone shouldn't.
 
     # Digits stay until the arrows are gone, or `<-1>` would pass for one.
     brackets = data.translate(None, _NOT_BRACKETS_OR_SIGNS).replace(b"->", b"").translate(None, _NOT_BRACKETS)
     depths = np.frombuffer(brackets.translate(_STEPS), np.int8).cumsum(dtype=np.int32)
-    is_balanced = not depths[-1:].any()
     if depths.min(initial=0) < 0:  # Stray closing brackets must not make up for later opening ones.
         depths -= np.minimum.accumulate(depths.clip(max=0))
     deepest = int(depths.max(initial=0))
     if deepest > MAX_DEPTH:
         line = brackets.count(b"\n", 0, int((depths > MAX_DEPTH).argmax())) + 1
         raise _refusal(f"brackets are nested {deepest:,} deep, and the limit on depth is {MAX_DEPTH:,}", line)
-    return deepest, is_balanced
+    return deepest
 
 
 def _check_operators(data: bytes) -> None:
@@ -103,11 +96,8 @@ def _check_numbers(data: bytes) -> None:
             )
 
 
-def _check_aliases(code: str, bracket_depth: int) -> int:
-    """Aliases nest without brackets, and one that uses another twice doubles the printed text.
-
-    Returns the depth of the deepest.
-    """
+def _check_aliases(code: str, bracket_depth: int) -> None:
+    """Aliases nest without brackets, and one that uses another twice doubles the printed text."""
     patterns = (pattern for sigil, pattern in _ALIAS_DEFINITIONS.items() if sigil in code)
     definitions = sorted(
         (match for pattern in patterns for match in pattern.finditer(code)), key=re.Match.start
@@ -136,7 +126,6 @@ def _check_aliases(code: str, bracket_depth: int) -> int:
     if sum(sizes[match[0]] * (uses[match[0]] - 1) for match in large) > MAX_BYTES:
         cause = f"with its aliases written out, the text is past the limit on size, {MAX_BYTES // 2**30} GiB"
         raise _refusal(cause, line_at(code, large[-1].start()))
-    return max(depths.values(), default=0)
 
 
 def _alias_value(code: str, start: int, limit: int) -> str:

@@ -10,7 +10,7 @@ from functools import cache
 
 from dedup_core.ir.bindings import Build, Module, Op
 from dedup_core.ir.navigate import standalone_text, walk
-from dedup_core.read.faults import Fault
+from dedup_core.model.fault import Fault
 from dedup_core.read.lexical import closing, line_at, split_at_commas
 
 _PROPERTIES = re.compile(r"\{(?:(?<=<\{)|(?<=<\s\{))")

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dedup_core.hlo.xla import text_of_live
 from dedup_core.model.errors import DedupError
 from dedup_core.read import bytecode
 from dedup_core.read.explain import TORCH_EXPORT
@@ -101,8 +102,6 @@ def _of_object(given: Any) -> Source:
     if "jax.Exported" in kinds:
         return Source(given.mlir_module())
     if kinds & {"jax.Compiled", "jaxlib.HloModule", "jaxlib.XlaComputation"}:
-        from dedup_core.hlo.xla import text_of_live  # It loads jaxlib.
-
         return Source(text_of_live(given))
     if kinds & {"torch.Module", "torch.ExportedProgram", "torch.Graph"}:
         raise DedupError(f"A PyTorch {type(given).__name__} is not IR yet. Pass {TORCH_EXPORT}.")

@@ -21,6 +21,12 @@ _MESSAGE = re.compile(
     r"\n(?=(?:[^\s:]++:\d++:\d++: |loc\([^\n]*\): )?(?:error|warning|remark): |PLEASE submit)"
 )
 _SYMBOL = re.compile(r"(?:func|module)\s++(?:private\s++|public\s++)?(@[\w$.]++)")
+_COMMENTS = r"(?:\s++|//[^\n]*+|/\*(?:[^*]++|\*(?!/))*+\*/)*+"
+# XLA also reads computations without the module's header: `ENTRY main {`, or `%add (x: f32[]) -> f32[] {`.
+_HLO = re.compile(
+    rf"{_COMMENTS}(?:HloModule\b|ENTRY\b|(?!module\b)%?[\w.-]++\s*+(?:\([^\n]{{0,5000}}?)?\{{\s*+"
+    r"(?:ROOT\s++)?%?[\w.-]++\s*+=\s*+\(*+\w++\[)"
+)
 
 
 class Section(NamedTuple):
@@ -36,6 +42,10 @@ class Section(NamedTuple):
     def text(self) -> str:
         """The body on the lines that it has in the file."""
         return "\n" * (self.first_line - 1) + self.body
+
+    @property
+    def is_hlo(self) -> bool:
+        return _HLO.match(self.body) is not None
 
     @property
     def title(self) -> str:

@@ -4,7 +4,7 @@ import io
 
 from dedup_core.ir.bindings import JAXLIB, Context, Module
 from dedup_core.ir.navigate import ops_in
-from dedup_core.read.faults import Fault
+from dedup_core.model.fault import Fault
 
 
 def has_functions(module: Module) -> bool:

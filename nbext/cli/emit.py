@@ -2,13 +2,12 @@
 
 import json
 from dataclasses import asdict
-from typing import TYPE_CHECKING
 
 from dedup_core import Result, graph
+from dedup_core.model.text import Text
+from dedup_core.model.verdict import Verdict
 from dedup_core.result import Piece
-
-if TYPE_CHECKING:
-    from dedup_core.check import Verdict
+from nbext.view.offline import page
 
 FORMATS = ("mlir", "hlo", "json", "html", "svg", "dot")
 
@@ -16,7 +15,7 @@ JSON_VERSION = 1
 """Rises when a field is removed or changes its meaning."""
 
 
-def emit(form: str | None, result: Result, verdict: "Verdict | None", focus: str | None) -> str:
+def emit(form: str | None, result: Result, verdict: Verdict | None, focus: str | None) -> str:
     """A result in one format, by default the input's language."""
     match form:
         case "mlir":
@@ -26,8 +25,6 @@ def emit(form: str | None, result: Result, verdict: "Verdict | None", focus: str
         case "json":
             return _as_json(result, verdict)
         case "html":
-            from nbext.view import page
-
             return page(result, focus=focus, verdict=verdict)
         case "svg" | "dot":
             first = next(piece.outcome for piece in result.pieces if isinstance(piece.outcome, Result))
@@ -35,7 +32,7 @@ def emit(form: str | None, result: Result, verdict: "Verdict | None", focus: str
     return result.output
 
 
-def _as_json(result: Result, verdict: "Verdict | None") -> str:
+def _as_json(result: Result, verdict: Verdict | None) -> str:
     return json.dumps(
         {
             "format_version": JSON_VERSION,
@@ -66,23 +63,21 @@ def _piece_as_json(piece: Piece) -> dict[str, object]:
 
 def _mentioned_ops(result: Result) -> dict[int, dict[str, object]]:
     """The name and line of each op of the input that a record refers to."""
-    from dedup_core.graph.source import Source
-    from dedup_core.hlo import HloResult
-
     mentioned: set[int | None] = set()
     for rewrite in result.rewrites:
         mentioned.update(rewrite.removed, rewrite.moved, rewrite.changed, *rewrite.links)
     for missed in result.missed:
         mentioned.update(missed.ops, [missed.blocker])
-    numbers = sorted(
-        number for number in mentioned if number is not None and number < result.trace.input_size
-    )
-
-    if not isinstance(result, HloResult):
-        names, source = result.version("before").ids.names, Source(result)
-        return {number: {"name": names[number], "line": source.line(number)} for number in numbers}
-    if result.mlir is not None:  # These are ops of the StableHLO form, whose lines the user has never seen.
-        names = result.version("before").ids.names
-        return {number: {"name": names[number], "line": None} for number in numbers}
-    module = result.calls("before")
-    return {number: {"name": module[number].name, "line": module[number].line} for number in numbers}
+    before = result.snapshot("before")
+    ops = (before[number] for number in sorted(n for n in mentioned if n is not None and n in before))
+    text, is_converted = (
+        Text(before),
+        before.language != result.language,
+    )  # The user has never seen those lines.
+    return {
+        op.id: {
+            "name": op.symbol if before.language == "hlo" else op.name,
+            "line": None if is_converted else text.line(op.id),
+        }
+        for op in ops
+    }

@@ -32,7 +32,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    from nbext.course import notebooks
+    from nbext.course.versions import notebooks
 
     folder = arguments.folder.expanduser().absolute()
     files = notebooks(solutions=False)

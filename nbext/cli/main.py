@@ -4,19 +4,16 @@ import sys
 from argparse import ArgumentParser
 from collections.abc import Sequence
 
-from dedup_core import DedupError
-from dedup_core.model.errors import OptionError
-from nbext.cli import lab, opt
+from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.worker.client import start
 from nbext.cli.console import Exit, say
-
-COMMANDS = {
-    "opt": (opt, "Remove the redundant work in an MLIR or HLO program."),
-    "lab": (lab, "Copy the course to a folder and open JupyterLab there."),
-}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
+    argv = sys.argv[1:] if argv is None else argv
+    if "opt" in argv[:1]:
+        start("dedup_core.runs.live")
     parser = _parser()
     arguments = parser.parse_args(argv)
     if arguments.version:
@@ -33,18 +30,24 @@ def main(argv: Sequence[str] | None = None) -> int:
         say(f"{parser.prog}: {error}")
         return Exit.WRONG_CALL if isinstance(error, OptionError) else Exit.FAILED
     except KeyboardInterrupt:
+        say(f"{parser.prog}: interrupted.")
         return Exit.INTERRUPTED
     return code
 
 
 def _parser() -> ArgumentParser:
+    from nbext.cli import lab, opt  # Only now, so that the worker starts meanwhile.
+
     parser = ArgumentParser(
         prog="mlir-dedup",
         description="Find redundant work in MLIR programs, remove it, and see what changed.",
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(dest="command", title="commands")
-    for name, (module, purpose) in COMMANDS.items():
+    for name, module, purpose in (
+        ("opt", opt, "Remove the redundant work in an MLIR or HLO program."),
+        ("lab", lab, "Copy the course to a folder and open JupyterLab there."),
+    ):
         command = commands.add_parser(name, help=purpose, description=purpose)
         module.add_arguments(command)
         command.set_defaults(run=module.run)

@@ -4,19 +4,16 @@ import os
 import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from dedup_core import DedupError, Options, Result, api
 from dedup_core.model.errors import OptionError
+from dedup_core.model.verdict import Verdict
 from dedup_core.read.limits import MAX_BYTES
 from nbext.arguments import add_shared_arguments
 from nbext.cli.console import Exit, put, say
 from nbext.cli.emit import FORMATS, emit
 from nbext.files import write_whole
 from nbext.report import describe
-
-if TYPE_CHECKING:
-    from dedup_core.check import Verdict
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,7 +39,7 @@ def run(arguments: Namespace) -> int:
     options = Options.from_arguments(arguments)
     if arguments.focus and arguments.emit not in ("html", "svg", "dot"):
         raise OptionError("--focus chooses what a picture shows. Add --emit html, svg or dot.")
-    whole = api.run(_source(arguments.input), options)
+    whole = api.run(_source(arguments.input), options, snapshot_first=not arguments.quiet)
     result = whole if arguments.piece is None else _piece(whole, arguments.piece)
     verdict = result.check() if arguments.check else None
     text = emit(arguments.emit, result, verdict, arguments.focus)
@@ -78,7 +75,7 @@ def _piece(whole: Result, number: int) -> Result:
     return outcome
 
 
-def _exit_code(result: Result, verdict: "Verdict | None") -> Exit:
+def _exit_code(result: Result, verdict: Verdict | None) -> Exit:
     if verdict is not None and verdict.status == "different":
         return Exit.DIFFERENT
     if not all(isinstance(piece.outcome, Result) for piece in result.pieces):

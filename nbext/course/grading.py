@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from html import escape
 
-import nbext
 from dedup_core.model.errors import OptionError
 from nbext.course.exercise import Exercise, Feedback, Status
+from nbext.view.outputs import show
 
 LESSONS = ("reading", "numbering", "memory", "equivalence", "fusion", "collectives", "own_pass", "model")
 
@@ -48,7 +48,7 @@ def grade(exercise: str | Exercise, answer: object) -> None:
     )
     display({"text/plain": f"{heading}\n{text}", "text/html": html}, raw=True)
     if feedback.picture is not None:
-        display(nbext.show(feedback.picture, static=True))
+        display(show(feedback.picture, static=True))
     # nbgrader gives full marks to a cell that ends without an error, and sets this variable when it runs.
     if not feedback and os.environ.get("NBGRADER_EXECUTION"):
         raise AssertionError(heading)

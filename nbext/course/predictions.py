@@ -7,10 +7,9 @@ from numbers import Real
 from typing import Any
 
 from dedup_core import Result, check, dedup
-from dedup_core.analysis.symbols import is_private, symbol_name
-from dedup_core.ir.bindings import Op, Type
-from dedup_core.ir.navigate import attribute, line_of
-from dedup_core.ir.types import element_type, is_float, is_tensor
+from dedup_core.model.kinds import Role, Type
+from dedup_core.model.snapshot import Op
+from dedup_core.model.text import Text, definition
 from nbext.course.exercise import Exercise, NotRun, Wrong, call
 
 
@@ -23,14 +22,15 @@ class PredictResult(Exercise):
 
     def examine(self, answer: Any) -> tuple[str, None]:
         predicted, shown = _prediction(answer), dedup(self.program, passes=[])
-        ops = shown.version("before").ops
-        (function,) = (op for op in ops if op and op.name == "func.func" and not is_private(op))
+        program = shown.snapshot("before")
+        functions = program.find(lambda kind: kind.role is Role.FUNCTION)
+        (function,) = (op for op in functions if op.id not in program.private)
         verdict = check(self.program, _returning(predicted, function, shown), inputs=list(self.inputs))
         if verdict:
             return f"The program was run, and returned {predicted}.", None
         if (found := verdict.counterexample) is None:
             raise NotRun(verdict.reason)
-        several = len(function.attributes["function_type"].value.results) > 1
+        several = len(_result_types(function)) > 1
         place = f"{found.output} (counting from 0)" if several else "result"
         place += f" at {list(found.index)}" if found.index else ""
         raise Wrong(f"The program was run, and its {place} is not {found.after}.", shown)
@@ -64,13 +64,10 @@ class PredictRemoved(Exercise):
 
     def _fates(self, result: Result) -> dict[str, bool]:
         """Whether each named op has gone. If functions have, the question is about functions."""
-        lines, after = self.program.splitlines(), result.version("after").ops
-        functions, values = {}, {}
-        for number, op in enumerate(result.version("before").ops):
-            if number and op and attribute(op, "sym_name") is not None:
-                functions[f"@{symbol_name(op)}"] = after[number] is None
-            elif op and len(op.results) and (line := line_of(op)):
-                values[lines[line - 1].split()[0]] = after[number] is None
+        before, after = result.snapshot("before"), result.snapshot("after")
+        text = Text(before)
+        functions = {f"@{op.symbol}": op.id not in after for op in before if op.id and op.symbol}
+        values = {name: op.id not in after for op in before if (name := definition(text.results(op.id)))}
         return functions if any(functions.values()) else values
 
 
@@ -102,20 +99,24 @@ def _prediction(answer: Any) -> Any:
     return call(answer) if callable(answer) else answer
 
 
+def _result_types(function: Op) -> list[Type]:
+    end = next(block.ops[-1] for block in function.blocks if not block.ops[-1].successors)
+    return [value.type for value in end.operands]
+
+
 def _returning(predicted: object, function: Op, shown: Result) -> str:
     """A function with the name and type of another, which always returns the prediction."""
-    signature = function.attributes["function_type"].value
-    types = list(signature.results)
+    types = _result_types(function)
     values = predicted if len(types) > 1 else [predicted]
     if not isinstance(values, list | tuple) or len(values) != len(types):
         raise NotRun(f"The function has {len(types)} results. Return as many, with commas between them.")
-    arguments = ", ".join(f"%a{number}: {type_}" for number, type_ in enumerate(signature.inputs))
+    arguments = ", ".join(f"%a{value.index}: {value.type}" for value in function.blocks[0].arguments)
     names, results = ", ".join(f"%r{number}" for number in range(len(types))), ", ".join(map(str, types))
     constants = [
         f"%r{number} = arith.constant {_literal(value, type_, shown)} : {type_}"
         for number, (value, type_) in enumerate(zip(values, types, strict=True))
     ]
-    head = f"func.func @{symbol_name(function)}({arguments}) -> ({results}) {{"
+    head = f"func.func @{function.symbol}({arguments}) -> ({results}) {{"
     return "\n".join([head, *constants, f"return {names} : {results}", "}"])
 
 
@@ -123,15 +124,15 @@ def _literal(value: object, type_: Type, shown: Result) -> str:
     """A number, or nested lists of numbers, as MLIR writes a constant of this type."""
     import numpy as np
 
-    shape = tuple(type_.shape) if is_tensor(type_) else ()
+    shape = type_.shape or ()
     array = np.asarray(value, object)
     if array.shape != shape or not all(isinstance(x, Real) and -inf < float(x) < inf for x in array.flat):
         form = f"a list of numbers with the shape {list(shape)}" if shape else "a number"
         raise NotRun(f"{value!r} is no {type_}. Give {form}.")
-    if not is_float(type_):
-        limit = 2 ** getattr(element_type(type_), "width", 64)
+    if not type_.is_float:
+        limit = 2 ** (64 if type_.element == "index" else int(type_.element.lstrip("sui")))
         if any(x % 1 or not -limit // 2 <= x < limit for x in array.flat):
-            raise Wrong(f"An {element_type(type_)} can't hold {value}.", shown)
-    spell = "{:.17e}".format if is_float(type_) else int
+            raise Wrong(f"An {type_.element} can't hold {value}.", shown)
+    spell = "{:.17e}".format if type_.is_float else int
     text = str(np.asarray(np.frompyfunc(spell, 1, 1)(array)).tolist()).replace("'", "")
-    return f"dense<{text}>" if is_tensor(type_) else text
+    return f"dense<{text}>" if type_.is_tensor else text

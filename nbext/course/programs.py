@@ -7,7 +7,7 @@ from typing import Any
 from dedup_core import DedupError, Result, dedup
 from dedup_core.extend import Module, register_pass
 from nbext.course.exercise import Exercise, NotRun, Wrong
-from nbext.course.running import compare, read_answer, require_measures, require_same, require_within
+from nbext.course.running import compare, read_answer, require_measures, require_same, require_within, text_of
 
 Goal = Callable[[Result], object]
 """Raises Wrong if a result isn't what the exercise asks for."""
@@ -46,7 +46,7 @@ class WriteProgram(Exercise):
     def examine(self, answer: Any) -> tuple[str, Result]:
         mine = read_answer(answer)
         verdict = require_same(self.reference, mine, self.tolerance)
-        result = dedup(mine.program.text, self.passes)
+        result = dedup(text_of(mine), self.passes)
         if self.goal:
             self.goal(result)
         return f"Your program gave the right results on {verdict.inputs} inputs.", result
@@ -59,7 +59,7 @@ class BreakPass(Exercise):
     faulty: Callable[[Module], object]
 
     def examine(self, answer: Any) -> tuple[str, Result]:
-        text = read_answer(answer).program.text
+        text = text_of(read_answer(answer))
         compare(text, text)  # A program that can't be run proves nothing about the pass.
         register_pass("faulty", self.faulty)
         try:

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from dedup_core import DedupError, Result, Verdict, check, dedup
-from dedup_core.result import Side
+from dedup_core.model.diff import Side
 from nbext.course.exercise import Blank, NotRun, Wrong
 
 MEASURES = {
@@ -40,6 +40,11 @@ def read_answer(answer: object) -> Result:
         raise NotRun(str(error)) from None
 
 
+def text_of(answer: Result) -> str:
+    """A program with the student's own names and lines."""
+    return answer.snapshot("before").source.text
+
+
 def compare(before: object, after: object, **options: Any) -> Verdict:
     """The verdict "same" or "different"."""
     verdict = check(before, after, timeout=60, **options)
@@ -49,7 +54,7 @@ def compare(before: object, after: object, **options: Any) -> Verdict:
 
 
 def require_same(reference: object, answer: Result, tolerance: float = 0.0) -> Verdict:
-    verdict = compare(reference, answer.program.text, tolerance=tolerance)
+    verdict = compare(reference, text_of(answer), tolerance=tolerance)
     if not verdict:
         lead = 'Your program gives other results. Here "before" is what was asked for, and "after" is yours.'
         raise Wrong(f"{lead}\n{verdict}", answer)
@@ -57,7 +62,7 @@ def require_same(reference: object, answer: Result, tolerance: float = 0.0) -> V
 
 
 def op_names(result: Result, side: Side = "after") -> Counter[str]:
-    return Counter(op.name for op in result.version(side).ops if op is not None)
+    return Counter(op.name for op in result.snapshot(side))
 
 
 def require_within(limits: Mapping[str, int], result: Result, verdict: Verdict, failure: str) -> str:

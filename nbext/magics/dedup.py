@@ -7,16 +7,24 @@ from pathlib import Path
 from typing import Any
 
 from IPython.core.error import UsageError
+from IPython.core.interactiveshell import InteractiveShell
 from IPython.core.magic import Magics, line_cell_magic, magics_class, needs_local_scope, no_var_expand
 from IPython.display import display
 from traitlets import Int
 
-import nbext
 from dedup_core import DedupError, Options
 from dedup_core.api import run
 from dedup_core.model.errors import OptionError
+from dedup_core.worker.client import Interrupted, start
 from nbext.magics.line import expression_in, file_named, parse, parser
 from nbext.magics.progress import progress
+from nbext.view.outputs import show
+
+
+def load_ipython_extension(shell: InteractiveShell) -> None:
+    """Register `%%mlir_dedup` and `%mlir_dedup`. IPython calls this on `%load_ext nbext`."""
+    shell.register_magics(DedupMagics)
+    start("dedup_core.runs.live", "torch_mlir.ir")  # While the user types.
 
 
 @magics_class
@@ -41,6 +49,8 @@ class DedupMagics(Magics):
             self._run(_source(target, cell, variables), options, arguments)
         except DedupError as error:
             raise UsageError(str(error)) from None  # IPython shows this one without a traceback.
+        except KeyboardInterrupt:
+            raise Interrupted from None
 
     mlir_dedup.__doc__ = f"{mlir_dedup.__doc__}\n\n{parser().format_help()}"
 
@@ -48,14 +58,14 @@ class DedupMagics(Magics):
         assert self.shell is not None
         in_notebook = hasattr(self.shell, "kernel")
         with progress("Reading and rewriting", visible=in_notebook and not arguments.quiet) as stage:
-            result = run(source, options)
+            result = run(source, options, snapshot_first=not arguments.quiet)
             if arguments.variable:
                 self.shell.user_ns[arguments.variable] = result
             stage("Running both versions")
             verdict = result.check() if arguments.check else None
             stage("Drawing")
             shape = {"static": arguments.static, "focus": arguments.focus, "max_nodes": self.max_nodes}
-            view = None if arguments.quiet else nbext.show(result, verdict=verdict, **shape)
+            view = None if arguments.quiet else show(result, verdict=verdict, **shape)
         if view is not None:
             display(view)
         elif verdict is not None and verdict.status == "different":

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from dedup_core.graph.style import DARK, LIGHT, Palette, stylesheet
+from dedup_core.graph.draw.style import DARK, LIGHT, Palette, stylesheet
 
 _STATIC = Path(__file__).parents[1] / "static"
 _IMPORT = re.compile(r'^import .* from "\./(.*)";\n', re.MULTILINE)

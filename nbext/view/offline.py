@@ -2,11 +2,15 @@
 
 import json
 from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
-from dedup_core.graph.explorer import Explorer
-from dedup_core.graph.scene import Scene
-from dedup_core.result import Result
+from dedup_core import Result
+from dedup_core.graph.content.explorer import Explorer
+from dedup_core.graph.draw.scene import Scene
+from dedup_core.model.verdict import Verdict
+from nbext.files import write_whole
 from nbext.view import assets, payload
 from nbext.view.payload import Json
 from nbext.view.session import Session, file_of
@@ -30,6 +34,18 @@ _TEMPLATE = """<!doctype html>
 <script type="module">{script}</script>
 </html>
 """
+
+
+def save_html(result: Result, path: str | PathLike[str], **options: Any) -> None:
+    """Write the view of a result as one file that opens offline. The options are those of `page`."""
+    write_whole(Path(path), page(result, **options))
+
+
+def page(
+    result: Result, *, focus: str | None = None, max_nodes: int | None = None, verdict: Verdict | None = None
+) -> str:
+    """The view as one HTML file that needs no kernel and no network."""
+    return page_of(Session(result, focus, max_nodes, verdict))
 
 
 def page_of(session: Session, piece: int | None = None, passes: list[str] | None = None) -> str:
@@ -66,7 +82,7 @@ def _answers(session: Session, first: int, passes: list[str] | None) -> Iterator
             yield f"{piece}/finding/{row['index']}", _scene(explorer, explorer.scene(view))
         for group in report["declined"][:DRAWN_DECLINED]:
             index = group["rows"][0]["index"]
-            view = explorer.view_of(explorer.result.missed[index])
+            view = explorer.view_of(explorer.diff.missed[index])
             yield f"{piece}/declined/{index}", _scene(explorer, explorer.scene(view))
 
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
-from dedup_core.graph.changes import ops_of
-from dedup_core.graph.explorer import Explorer
-from dedup_core.graph.export import legend
-from dedup_core.graph.findings import Finding, declined_by_reason
-from dedup_core.graph.scene import Panel, Picture, Scene, View
-from dedup_core.graph.words import clip, without_folders
+from dedup_core.compare.changes import ops_of
+from dedup_core.compare.findings import Finding, declined_by_reason
+from dedup_core.graph.content.explorer import Explorer
+from dedup_core.graph.draw.export import legend
+from dedup_core.graph.draw.scene import Panel, Picture, Scene, View
 from dedup_core.model.trace import Missed
+from dedup_core.model.words import clip, without_folders
 
 Json = dict[str, Any]
 
@@ -51,7 +51,7 @@ def rows_json(explorer: Explorer, scene: Scene) -> list[list[Any]]:
 
 
 def step_json(explorer: Explorer, index: int) -> Json:
-    step = explorer.result.rewrites[index]
+    step = explorer.diff.steps[index]
     reason = sentence(step.reason)
     if step.reorders_floats and "reorder" not in reason:
         reason += " It reorders floating-point arithmetic."

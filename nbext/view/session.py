@@ -2,27 +2,25 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, cast
 
 from dedup_core import DedupError, Result
 from dedup_core.graph import explore
-from dedup_core.graph.explorer import SMALL, Explorer
-from dedup_core.graph.export import dot_of, svg_of
-from dedup_core.graph.scene import HARD_LIMIT, Scene, View
-from dedup_core.graph.words import without_folders
+from dedup_core.graph.content.explorer import SMALL, Explorer
+from dedup_core.graph.draw.export import dot_of, svg_of
+from dedup_core.graph.draw.scene import HARD_LIMIT, Scene, View
+from dedup_core.model.verdict import Verdict
+from dedup_core.model.words import without_folders
 from dedup_core.passes.registry import pass_names
 from nbext.view import payload
 from nbext.view.payload import Json
-
-if TYPE_CHECKING:
-    from dedup_core.check import Verdict
 
 
 class Session:
     """Each question names its piece and its passes, so two views of one widget don't disturb each other."""
 
     def __init__(
-        self, result: Result, focus: str | None, max_nodes: int | None, verdict: "Verdict | None"
+        self, result: Result, focus: str | None, max_nodes: int | None, verdict: Verdict | None
     ) -> None:
         self.result = result
         self.verdict = verdict
@@ -49,9 +47,9 @@ class Session:
             case "report":
                 return self.report(explorer, piece)
             case "check":
-                return _verdict(explorer.result.check())
+                return _verdict(_result(explorer).check())
             case "text":
-                return explorer.result.output
+                return _result(explorer).output
             case "search":
                 return explorer.search(question["query"])
             case "rows":
@@ -62,7 +60,7 @@ class Session:
         return {**scene, "step": payload.step_json(explorer, question["index"])} if kind == "step" else scene
 
     def explorer_for(self, piece: int, passes: list[str] | None = None) -> Explorer:
-        """Only the first and the latest are kept: each holds two modules."""
+        """Only the first and the latest are kept: each holds two snapshots."""
         options = (
             self.result.options if passes is None else replace(self.result.options, passes=tuple(passes))
         )
@@ -76,7 +74,7 @@ class Session:
         return self._other[1]
 
     def report(self, explorer: Explorer, piece: int) -> Json:
-        result, is_first = explorer.result, explorer is self.explorer
+        result, is_first, ops = _result(explorer), explorer is self.explorer, len(explorer.diff.before.kinds)
         scene = self.scene if is_first else explorer.opening()
         chosen = self.result.options.passes  # Switching a pass back on keeps their order.
         in_order = dict.fromkeys([*(chosen if len(chosen) > 1 else ()), *pass_names()])
@@ -86,15 +84,15 @@ class Session:
             "passes": [[name, name in result.options.passes] for name in in_order],
             "steps": len(result.rewrites),
             "whole": explorer.whole is not None and scene.view.ops is None,
-            "drawable": scene.view.ops is not None and result.trace.input_size <= HARD_LIMIT,
+            "drawable": scene.view.ops is not None and ops <= HARD_LIMIT,
             "large": explorer.whole is None,
             "chosen": 0
             if explorer.whole is None and explorer.findings and not (is_first and self.focused)
             else None,
             "findings": payload.findings_json(explorer),
             "declined": payload.declined_json(result.missed, explorer),
-            "diffOpen": result.trace.input_size <= SMALL,
-            "scene": payload.scene_json(explorer, scene, with_rows=result.trace.input_size <= HARD_LIMIT),
+            "diffOpen": ops <= SMALL,
+            "scene": payload.scene_json(explorer, scene, with_rows=ops <= HARD_LIMIT),
             "verdict": _verdict(self.verdict) if is_first and self.verdict is not None else None,
         }
 
@@ -109,13 +107,17 @@ def file_of(scene: Scene, file_format: str) -> str:
     return dot_of(scene) if file_format == "dot" else svg_of(scene.pictures, scene.marks)
 
 
+def _result(explorer: Explorer) -> Result:
+    return cast(Result, explorer.result)
+
+
 def _view(explorer: Explorer, question: Json) -> View:
     kind, index = question["kind"], question.get("index", 0)
     match kind:
         case "finding":
             return explorer.view_of(explorer.findings[index])
         case "declined":
-            return explorer.view_of(explorer.result.missed[index])
+            return explorer.view_of(explorer.diff.missed[index])
         case "step":
             return explorer.view_of_step(index)
         case "all":
@@ -128,8 +130,8 @@ def _view(explorer: Explorer, question: Json) -> View:
 
 def _scene_json(explorer: Explorer, scene: Scene) -> Json:
     """A large module's diff has to print it all, so it waits until the user opens it."""
-    return payload.scene_json(explorer, scene, with_rows=explorer.result.trace.input_size <= SMALL)
+    return payload.scene_json(explorer, scene, with_rows=len(explorer.diff.before.kinds) <= SMALL)
 
 
-def _verdict(verdict: "Verdict") -> Json:
+def _verdict(verdict: Verdict) -> Json:
     return {"status": verdict.status, "text": without_folders(str(verdict))}

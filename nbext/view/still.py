@@ -7,8 +7,8 @@ import base64
 from html import escape
 from typing import Any
 
-from dedup_core.graph.export import document, legend, svg_of
-from dedup_core.graph.words import without_folders
+from dedup_core.graph.draw.export import document, legend, svg_of
+from dedup_core.model.words import without_folders
 from nbext.view.payload import Json
 from nbext.view.session import Session
 

@@ -5,7 +5,10 @@ output holds. So there are two outputs: the still picture, which the widget hide
 the screen, and the widget, whose error the still picture hides.
 """
 
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from secrets import token_hex
+from threading import Event
 from typing import Any
 
 import anywidget
@@ -13,12 +16,12 @@ import traitlets
 from IPython.display import display
 
 from dedup_core import DedupError
+from dedup_core.worker.client import Interrupted, raise_if_stopped, stop_signal
 from nbext.view import assets
 from nbext.view.offline import page_of
 from nbext.view.payload import Json
 from nbext.view.session import Session
 from nbext.view.still import Still
-from nbext.view.worker import Worker
 
 _HIDE_ERROR = (
     "<style>.jp-OutputArea-child:has(.md-stand-in) + .jp-OutputArea-child:not(:has(.md-view))"
@@ -37,7 +40,8 @@ class Viewer(anywidget.AnyWidget):
         super().__init__(report=session.opening, still_class=f"md-still-{token_hex(6)}")
         self._session: Session | None = session
         self._still = Still(session)
-        self._worker = Worker()
+        self._stop = Event()
+        self._thread = ThreadPoolExecutor(1)  # The kernel stays free to hear "stop".
         self.on_msg(Viewer._receive)
 
     def _ipython_display_(self, **options: Any) -> None:
@@ -52,25 +56,33 @@ class Viewer(anywidget.AnyWidget):
     def close(self) -> None:
         if getattr(self, "_session", None) is not None:
             self._session = None
-            self._worker.stop()
+            self._stop.set()
+            self._thread.shutdown(wait=False)
         super().close()
 
     def _receive(self, question: Json, buffers: object) -> None:
         if question.get("kind") == "stop":
-            self._worker.stop()
-        else:
-            self._worker.submit(lambda: self._reply(question))
+            self._stop.set()
+            self._stop = Event()
+        elif self._session is not None:
+            self._thread.submit(self._reply, question, self._stop)
 
-    def _reply(self, question: Json) -> None:
-        if (session := self._session) is None:
-            return
-        try:
-            if question["kind"] == "page":
-                reply = {"answer": page_of(session, question["piece"], question["passes"])}
-            else:
-                reply = {"answer": session.answer(question)}
-        except DedupError as error:
-            reply = {"error": str(error)}
-        except Exception as error:  # Nothing else would tell the user, whose view would wait for ever.
-            reply = {"error": f"{type(error).__name__}: {error}"}
-        self.send({"id": question["id"], **reply})
+    def _reply(self, question: Json, stop: Event) -> None:
+        stop_signal.set(stop)
+        with suppress(Interrupted):
+            raise_if_stopped()
+            if (session := self._session) is not None:
+                reply = _answer(session, question)
+                raise_if_stopped()
+                self.send({"id": question["id"], **reply})
+
+
+def _answer(session: Session, question: Json) -> Json:
+    try:
+        if question["kind"] == "page":
+            return {"answer": page_of(session, question["piece"], question["passes"])}
+        return {"answer": session.answer(question)}
+    except DedupError as error:
+        return {"error": str(error)}
+    except Exception as error:  # Nothing else would tell the user, whose view would wait for ever.
+        return {"error": f"{type(error).__name__}: {error}"}

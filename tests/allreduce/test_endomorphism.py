@@ -7,8 +7,7 @@ import pytest
 from dedup_core import Options, check
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.passes.endomorphism import Endomorphism, Refusal
-from dedup_core.read import read
-from tests.support import count_ops
+from tests.support import count_ops, read
 
 NEGATION = Endomorphism(f="neg", g=("add", "sub"))
 TRANSPOSITION = Endomorphism(f="transpose", g=("add", "mul", "div"), exact=True)

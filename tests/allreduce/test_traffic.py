@@ -3,15 +3,14 @@
 import pytest
 
 from dedup_core import dedup
-from dedup_core.cost.traffic import all_reduce_traffic
 from tests.allreduce.writer import write
 
 REDUCE = "%r = shard.all_reduce %a on @g grid_axes = [0] : tensor<4xf32> -> tensor<4xf32>"
 
 
 def traffic(text):
-    version = dedup(text, []).version("before")
-    return all_reduce_traffic(version.ids)
+    counts = dedup(text, []).stats.before
+    return counts.all_reduces, counts.all_reduce_bytes, counts.traffic_known
 
 
 def module(body, more=""):

@@ -1,6 +1,6 @@
 """Short ways to write the programs of a test."""
 
-from dedup_core.check import check
+from dedup_core import check
 
 
 def function(signature, *body, name="main"):

@@ -2,8 +2,7 @@
 
 import pytest
 
-from dedup_core import dedup
-from dedup_core.check import check
+from dedup_core import check, dedup
 from tests.check.helpers import (
     assert_different,
     assert_not_run,

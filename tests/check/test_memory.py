@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from dedup_core.check import check
+from dedup_core import check
 from tests.check.helpers import (
     assert_different,
     assert_not_run,

@@ -2,7 +2,7 @@
 
 import pytest
 
-from dedup_core.check import check
+from dedup_core import check
 from tests.check.helpers import assert_different, assert_same, verdict_after
 from tests.support import outside_inputs
 

@@ -7,7 +7,7 @@ from dedup_core.analysis.dominance import FlowGraph
 from dedup_core.analysis.partition import refine
 from dedup_core.ir.navigate import blocks_in, walk
 from dedup_core.model.graphs import components
-from dedup_core.read import read
+from tests.support import read
 
 seeded = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 

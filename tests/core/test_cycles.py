@@ -6,9 +6,8 @@ import pytest
 
 from dedup_core import dedup, graph
 from dedup_core.ir.navigate import ops_in, walk
-from dedup_core.read import read
 from tests.fuse.random_graphs import random_graph
-from tests.support import count_ops, rewritten
+from tests.support import count_ops, read, rewritten
 
 M, T = "memref<2xf32>", "tensor<4xf32>"
 PLACES = {

@@ -8,8 +8,7 @@ import pytest
 from dedup_core import DedupError, Options, Rewrite, dedup
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.model.trace import Trace
-from dedup_core.read import read
-from tests.support import CASES
+from tests.support import CASES, read
 
 CHAIN = CASES / "cse_commutative_chain.mlir"
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from dedup_core.cost.intermediates import intermediate_bytes
 from tests.fuse.programs import Program
 from tests.fuse.support import fused, steps
 from tests.support import CASES, count_ops, outside_inputs, rewritten
@@ -14,7 +13,7 @@ INDEXED = (
 
 
 def stored(result, side="after"):
-    return intermediate_bytes(result.version(side).ids)
+    return getattr(result.stats, side).intermediate_bytes
 
 
 @pytest.mark.parametrize("case", sorted(CASES.glob("fuse_*.mlir")), ids=lambda path: path.stem)

@@ -4,10 +4,10 @@ import math
 from itertools import combinations
 from xml.etree import ElementTree
 
-from dedup_core.graph.draw import size_of
-from dedup_core.graph.export import svg_of
-from dedup_core.graph.layout import lay_out
-from dedup_core.graph.model import Box, Frame
+from dedup_core.graph.draw.export import svg_of
+from dedup_core.graph.draw.layout import lay_out
+from dedup_core.graph.draw.model import Box, Frame
+from dedup_core.graph.draw.svg import size_of
 
 
 def overlap(a, b, slack=1):

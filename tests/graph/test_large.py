@@ -5,7 +5,8 @@ import re
 import pytest
 
 from dedup_core import DedupError, dedup
-from dedup_core.graph import explore, layout
+from dedup_core.graph import explore
+from dedup_core.graph.draw import layout
 from tests.graph.geometry import assert_tidy
 from tests.graph.programs import hlo_reduces, model
 from tests.support import outside_inputs

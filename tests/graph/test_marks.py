@@ -4,7 +4,7 @@ import pytest
 
 from dedup_core import dedup
 from dedup_core.graph import explore
-from dedup_core.graph.model import Box
+from dedup_core.graph.draw.model import Box
 from tests.graph.geometry import assert_tidy
 from tests.graph.programs import ALL_REDUCES, BLOCKED, FUSIBLE, SWAPPED, hlo_reduces, reduces
 from tests.support import CASES

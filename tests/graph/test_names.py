@@ -6,7 +6,6 @@ import pytest
 
 from dedup_core import dedup
 from dedup_core.graph import explore, text_diff
-from dedup_core.graph.listing import printed
 from tests.graph.programs import FUSIBLE, SWAPPED
 from tests.support import CASES
 
@@ -62,4 +61,4 @@ def test_a_tile_goes_by_the_name_of_its_op():
 def test_the_renamed_text_is_the_same_program(case):
     result = dedup(case)
     renamed = text_after(result)
-    assert dedup(renamed, []).after.strip() == printed(result.version("after").ops[0])
+    assert dedup(renamed, []).after.strip() == result.listing("after").text

@@ -2,7 +2,6 @@
 
 from hypothesis import strategies as st
 
-from dedup_core.cost.intermediates import intermediate_bytes
 from tests.fuse.random_graphs import random_graph
 from tests.properties.support import assert_sound
 from tests.properties.tiled import tiled_loops
@@ -14,7 +13,7 @@ graphs = st.integers(0, 2**32).map(random_graph)
 
 def costs_no_more(result, verdict):
     assert verdict.work_after.float_ops <= verdict.work_before.float_ops
-    assert intermediate_bytes(result.version("after").ids) <= intermediate_bytes(result.version("before").ids)
+    assert result.stats.after.intermediate_bytes <= result.stats.before.intermediate_bytes
 
 
 def test_fusion_keeps_values_and_repeats_no_arithmetic():

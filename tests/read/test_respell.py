@@ -9,9 +9,8 @@ import pytest
 from dedup_core import DedupError
 from dedup_core.ir.bindings import TORCH_MLIR, UPSTREAM
 from dedup_core.ir.navigate import line_of, walk
-from dedup_core.read import read
 from dedup_core.read.respell import respell
-from tests.support import CASES, outside_inputs
+from tests.support import CASES, outside_inputs, read
 
 M, T, V = "memref<4xf32>", "tensor<4xf32>", "vector<4xf32>"
 SQUARE, CUBE = "tensor<2x2xf32>", "tensor<2x2x2xf32>"

@@ -9,7 +9,7 @@ import pytest
 from dedup_core import DedupError, dedup
 from dedup_core.ir import bindings
 from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, UPSTREAM, register_build
-from dedup_core.read import read
+from tests.support import read
 
 TEXT = """func.func @f(%a: i32, %b: i32) -> (i32, i32) {
   %0 = arith.addi %a, %b : i32 // größe

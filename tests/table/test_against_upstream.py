@@ -3,8 +3,7 @@
 import pytest
 
 from dedup_core import DedupError, dedup
-from dedup_core.read import read
-from tests.support import CASES, outside_inputs
+from tests.support import CASES, outside_inputs, read
 
 # Upstream merges a subgroup broadcast across a branch, and erases an all-reduce that other devices wait for.
 UPSTREAM_IS_WRONG = {CASES / "cse_gpu_thread_id.mlir", CASES / "cse_divergent_callee.mlir"}

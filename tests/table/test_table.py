@@ -10,8 +10,7 @@ from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, UPSTREAM
 from dedup_core.ir.navigate import attributes, walk
 from dedup_core.ops.semantics import ANYWHERE
 from dedup_core.ops.table import BUILT_IN, info_of
-from dedup_core.read import read
-from tests.support import count_ops, outside_inputs
+from tests.support import count_ops, outside_inputs, read
 
 BUILDS = [build for build in (UPSTREAM, TORCH_MLIR, JAXLIB) if build.imports()]
 each_build = pytest.mark.parametrize("build", BUILDS, ids=lambda build: build.package)

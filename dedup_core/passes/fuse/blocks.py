@@ -8,6 +8,7 @@ from dedup_core.analysis.shared_tensors import Access, is_conversion
 from dedup_core.ir.bindings import Block, Op
 from dedup_core.ir.navigate import ancestors, blocks_in, producer
 from dedup_core.ir.rewriter import Rewriter
+from dedup_core.model.words import plural
 from dedup_core.passes.fuse import tiles
 from dedup_core.passes.fuse.groups import Group, Grouping, dependences_for
 from dedup_core.passes.fuse.leftovers import reuse_wholes
@@ -19,7 +20,6 @@ from dedup_core.passes.fuse.reasons import Reason, decline_links, decline_strang
 from dedup_core.passes.fuse.siblings import merge_siblings, plain_loop, reuse_slices
 from dedup_core.passes.fuse.sizes import forward_dims
 from dedup_core.passes.fuse.structured import Structured, is_linalg
-from dedup_core.summary import plural
 
 
 def fuse_module(rewriter: Rewriter) -> None:

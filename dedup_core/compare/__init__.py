@@ -1,0 +1,1 @@
+"""What differs between two snapshots: counts, costs, findings, names and text."""

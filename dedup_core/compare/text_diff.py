@@ -1,0 +1,155 @@
+"""The text of chosen ops, with the user's names on both sides, and the diff of two such texts.
+
+MLIR numbers values afresh when it prints, so one removed op changes every later line. Here names stay
+put, and lines are matched by the id of their op.
+"""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Collection
+from functools import cache
+from typing import Literal, NamedTuple
+
+from dedup_core.compare.names import Names
+from dedup_core.model.snapshot import Listing, Value
+from dedup_core.model.text import NAME, STRING_OR_COMMENT, Text, definition
+from dedup_core.model.words import clip, without_folders
+
+MAX_COLUMNS = 400
+
+_TOKEN = re.compile(rf"{STRING_OR_COMMENT}|{NAME}(?:[#:]\d+)?")
+_LONG_STRING = re.compile(r'"((?:[^"\\\n]|\\.){200})(?:[^"\\\n]|\\.)+"')
+
+
+class Line(NamedTuple):
+    op: int
+    text: str
+    skipped: int = 0
+    """How many lines before it are left out."""
+
+
+class Row(NamedTuple):
+    sign: Literal[" ", "-", "+", "…"]
+    text: str
+    op: int | None = None
+
+
+class NamedListing:
+    """A version's printed lines, with the user's names."""
+
+    def __init__(self, listing: Listing, names: Names) -> None:
+        self._listing, self._names, self._printed = listing, names, Text(listing.printed)
+
+    def lines(self, wanted: Collection[int] | None = None) -> list[Line]:
+        """The lines of the wanted ops, or all lines."""
+        lines, skipped, ids, renaming = [], 0, self._listing.ids, cache(self._renaming)
+        for owner, text in self._listing.lines:
+            if wanted is None or ids[owner] in wanted:
+                lines.append(Line(ids[owner], _renamed(text, renaming(owner)), skipped))
+                skipped = 0
+            else:
+                skipped += 1
+        return lines
+
+    def _renaming(self, number: int) -> dict[str, str]:
+        """From the printer's names to the user's, for the values that an op's own lines can mention."""
+        op = self._listing.printed[number]
+        arguments = (value for block in op.blocks for value in block.arguments[: MAX_COLUMNS // 8])
+        names = dict(map(self._both_names, (*op.operands, *arguments)))
+        if printed := self._printed.results(number):
+            own = self._names.results(self._names.snapshot[self._listing.ids[number]])
+            names |= zip([*printed, definition(printed)], [*own, definition(own)], strict=True)
+        return names
+
+    def _both_names(self, value: Value) -> tuple[str, str]:
+        """The printer's and the user's name for a value of the printed text.
+
+        It is found by its definition, not by its use: the parser gives `%m[%i, %i]` one index operand.
+        """
+        version, ids, index = self._names.snapshot, self._listing.ids, value.index
+        if op := value.producer:
+            names, originals = self._printed.results(op.id), version[ids[op.id]].results
+        else:
+            owner, block = value.block.owner.id, value.block.index
+            names = self._printed.arguments(owner, block)
+            originals = version[ids[owner]].blocks[block].arguments
+        return (names[index], self._names.value(originals[index])) if names else ("", "")
+
+
+def line_diff(before: list[Line], after: list[Line]) -> list[Row]:
+    """One pass over both sides. An op that has moved is removed in one place and added in another."""
+    old_keys, new_keys = _keys(before), _keys(after)
+    old_index = {key: index for index, key in enumerate(old_keys)}
+    staying = set(new_keys)
+    gone = {
+        line.text: i for i, line in enumerate(before) if old_keys[i] not in staying and " = " in line.text
+    }
+    # An op that a pass made anew, just as it was, is no change to a reader.
+    olds = (old_index.get(key, gone.get(line.text)) for key, line in zip(new_keys, after, strict=True))
+    pairs = _longest_rising([(old, new) for new, old in enumerate(olds) if old is not None])
+    rows: list[Row] = []
+
+    def add(sign: Literal[" ", "-", "+"], line: Line) -> None:
+        if line.skipped and rows and (sign != "+" or rows[-1].sign != "-"):
+            rows.append(Row("…", ""))
+        rows.append(Row(sign, line.text, line.op))
+
+    old_done = new_done = 0
+    for old, new in [*pairs, (len(before), len(after))]:
+        same = old < len(before) and before[old].text == after[new].text
+        for line in before[old_done : old + (not same)]:
+            add("-", line)
+        for line in after[new_done : new + (not same)]:
+            add("+", line)
+        if same:
+            add(" ", before[old])
+        old_done, new_done = old + 1, new + 1
+    return rows
+
+
+def unified(rows: list[Row], context: int) -> str:
+    """The changed rows, and those near them."""
+    near = {
+        i
+        for index, row in enumerate(rows)
+        if row.sign != " "
+        for i in range(index - context, index + context + 1)
+    }
+    lines = []
+    for index, row in enumerate(rows):
+        if index in near:
+            lines.append(f"{row.sign} {row.text}")
+        elif index - 1 in near or (not index and near):
+            lines.append("  …")
+    return "\n".join(lines)
+
+
+def _longest_rising(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:
+    """The most pairs, in their order, whose first numbers rise. Patience sorting finds them."""
+    tops: list[int] = []
+    previous: list[int | None] = []
+    for index, (old, _) in enumerate(pairs):
+        pile = bisect_left(tops, old, key=lambda top: pairs[top][0])
+        previous.append(tops[pile - 1] if pile else None)
+        tops[pile : pile + 1] = [index]
+    chain, link = [], tops[-1] if tops else None
+    while link is not None:
+        chain.append(pairs[link])
+        link = previous[link]
+    return chain[::-1]
+
+
+def _keys(lines: list[Line]) -> list[tuple[int, object]]:
+    """What makes two lines counterparts: being the same line of the same op."""
+    seen: Counter[int] = Counter()
+    keys: list[tuple[int, object]] = []
+    for line in lines:
+        seen[line.op] += 1
+        keys.append((line.op, line.text if line.op == 0 else seen[line.op]))  # The module owns the aliases.
+    return keys
+
+
+def _renamed(text: str, names: dict[str, str]) -> str:
+    text = _LONG_STRING.sub(r'"\1…"', without_folders(text[: 20 * MAX_COLUMNS]))
+    return clip(_TOKEN.sub(lambda token: names.get(token[0], token[0]), text), MAX_COLUMNS)

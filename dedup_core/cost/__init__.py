@@ -1,1 +1,0 @@
-"""What a program costs, estimated from its shapes without running it."""

@@ -1,0 +1,1 @@
+"""Drawing a graph of text and numbers, as SVG or DOT."""

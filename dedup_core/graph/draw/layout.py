@@ -1,0 +1,242 @@
+"""Places a frame's nodes with Graphviz, within a bound on the work.
+
+Graphviz sees only sizes and generated names, never the user's text. A layout can't be interrupted, and
+its time grows with the ranks that edges cross, so the longest edges are left out beforehand.
+"""
+
+import json
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from graphlib import TopologicalSorter
+from threading import Lock
+from typing import NamedTuple
+
+from dedup_core.compare.changes import Mark
+from dedup_core.graph.draw.model import Box, Edge, Frame, Node
+
+MAX_RANKS_CROSSED = 2500
+MAX_EDGES = 900
+MAX_PORTS = 8
+FEW_NODES = 50
+STAGGERINGS = 4
+MAX_STRAIGHT = 130
+"""In pixels. A longer edge keeps its route, which is clear of the other edges too."""
+
+_GRAPHVIZ = Lock()  # It keeps global state.
+
+Point = tuple[float, float]
+Sizer = Callable[[Node], tuple[int, int]]
+
+
+class Rect(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @property
+    def level(self) -> int:
+        """The same for all the nodes of a rank."""
+        return round(self.y + self.height / 2)
+
+    def is_near(self, point: Point) -> bool:
+        return -4 < point[0] - self.x < self.width + 4 and -4 < point[1] - self.y < self.height + 4
+
+
+class Curve(NamedTuple):
+    edge: Edge
+    points: list[Point]
+    """A start, then three points for each Bézier segment."""
+    tip: Point
+
+
+@dataclass
+class Layout:
+    """In pixels, from the top left corner."""
+
+    width: float = 0
+    height: float = 0
+    nodes: dict[str, Rect] = field(default_factory=dict)
+    boxes: dict[str, Rect] = field(default_factory=dict)
+    curves: list[Curve] = field(default_factory=list)
+    omitted: int = 0
+    """How many edges were left out, or found no route."""
+
+
+def lay_out(frame: Frame, size_of: Sizer, room: float) -> Layout:
+    """A notebook has height to spare but little width, so a small graph that is too wide is staggered."""
+    nodes = {node.key: node for node in frame.nodes()}
+    if not nodes:
+        return Layout()
+    edges = _affordable(list(dict.fromkeys(frame.edges)), list(nodes))
+    best = layout = _place(frame, nodes, edges, size_of)
+    for _ in range(STAGGERINGS if len(nodes) <= FEW_NODES and len(edges) <= 2 * FEW_NODES else 0):
+        if layout.width <= room or not (extra := _staggering(layout, nodes, edges)):
+            break
+        edges += extra
+        layout = _place(frame, nodes, edges, size_of)
+        best = min(best, layout, key=lambda each: max(each.width, room) + each.height * 0.6)
+    if best is layout and (extra := _arguments_in_order(frame, layout)):
+        best = _place(frame, nodes, edges + extra, size_of)
+    if len(nodes) <= FEW_NODES:
+        best.curves = [_straightened(curve, best) for curve in best.curves]
+    _hang_boxes_from_titles(frame, best)
+    best.omitted = sum(edge.is_drawn for edge in set(frame.edges)) - len(best.curves)
+    return best
+
+
+def _hang_boxes_from_titles(frame: Frame, layout: Layout) -> None:
+    """A box's top edge runs through the middle of a head that stands above the rest, as through a title."""
+    for item in frame.contents():
+        if isinstance(item, Box) and not item.head_beside:
+            box, middle = layout.boxes[item.head.key], layout.nodes[item.head.key].level
+            if all(layout.nodes[node.key].y > middle for node in Frame(None, item.items).nodes()):
+                layout.boxes[item.head.key] = Rect(box.x, middle, box.width, box.y + box.height - middle)
+
+
+def _straightened(curve: Curve, layout: Layout) -> Curve:
+    """A straight edge where no node is in the way. Graphviz bends those that end at a port."""
+    source, target = layout.nodes[curve.edge.source], layout.nodes[curve.edge.target]
+    bottom, x = source.y + source.height, curve.tip[0]
+    if abs(curve.tip[1] - target.y) > 3 or not 0 < target.y - bottom < MAX_STRAIGHT:
+        return curve
+    start = min(max((source.x + source.width / 2 + x) / 2, source.x + 12), source.x + source.width - 12)
+
+    def at(share: float) -> Point:
+        return start + (x - start) * share, bottom + (target.y - bottom) * share
+
+    others = [rect for rect in layout.nodes.values() if rect not in (source, target)]
+    if any(rect.is_near(at(step / 24)) for step in range(25) for rect in others):
+        return curve
+    slant = min(max(math.atan2(x - start, target.y - bottom), -0.9), 0.9)  # A flat arrowhead would be hidden.
+    approach = [(x - back * math.sin(slant), target.y - back * math.cos(slant)) for back in (16, 7)]
+    return Curve(curve.edge, [at(0), at(0.4), *approach], at(1))
+
+
+def _staggering(layout: Layout, nodes: dict[str, Node], edges: list[Edge]) -> list[Edge]:
+    """Edges that lift some nodes above the rest of the widest rank. Duplicates stay side by side."""
+    ranks: dict[int, list[str]] = {}
+    for key, rect in layout.nodes.items():
+        ranks.setdefault(rect.level, []).append(key)
+    widest = max(ranks.values(), key=lambda keys: sum(layout.nodes[key].width for key in keys))
+    fed = {edge.target for edge in edges if edge.is_drawn}
+    widest.sort(key=lambda key: (nodes[key].fate.mark is not Mark.PLAIN, key in fed))
+    plain = sum(nodes[key].fate.mark is Mark.PLAIN for key in widest)
+    lifted = min(plain or len(widest), len(widest) // 2)
+    return [Edge(upper, lower, kind="order") for upper in widest[:lifted] for lower in widest[lifted:]]
+
+
+def _arguments_in_order(frame: Frame, layout: Layout) -> list[Edge]:
+    """Graphviz would uncross `addi %b, %a` by swapping the arguments, and so hide the swap."""
+    keys = [item.key for item in frame.items if isinstance(item, Node) and item.kind == "argument"]
+    rects = [layout.nodes[key] for key in keys]
+    if layout.boxes or len(keys) != 2 or rects[0].level != rects[1].level or rects[0].x < rects[1].x:
+        return []
+    return [Edge(keys[0], keys[1], kind="beside")]
+
+
+def _place(frame: Frame, nodes: dict[str, Node], edges: list[Edge], size_of: Sizer) -> Layout:
+    import pygraphviz
+
+    source = "\n".join(_dot(frame, nodes, edges, size_of))
+    with _GRAPHVIZ:
+        graph = pygraphviz.AGraph(string=source)
+        placed = json.loads(graph.draw(format="json0", prog="dot"))
+        graph.close()
+
+    _, _, width, height = _numbers(placed["bb"])
+    layout = Layout(width, height)
+    for item in placed["objects"]:
+        if item["name"].startswith("cluster"):
+            left, bottom, right, top = _numbers(item["bb"])
+            key = item["name"].removeprefix("cluster")
+            layout.boxes[key] = Rect(left, height - top, right - left, top - bottom)
+        elif "pos" in item:
+            (x, y), (wide, high) = _numbers(item["pos"]), size_of(nodes[item["name"]])
+            layout.nodes[item["name"]] = Rect(x - wide / 2, height - y - high / 2, wide, high)
+    for item in placed.get("edges", ()):
+        edge = edges[int(item["id"])]
+        if edge.is_drawn and "pos" in item:
+            tip, *points = [(x, height - y) for x, y in map(_numbers, item["pos"].removeprefix("e,").split())]
+            layout.curves.append(Curve(edge, points, tip))
+    return layout
+
+
+def _dot(frame: Frame, nodes: dict[str, Node], edges: list[Edge], size_of: Sizer) -> Iterator[str]:
+    yield "digraph { nodesep=0.2; ranksep=0.42; newrank=true"
+    if len(nodes) > FEW_NODES:
+        yield "nslimit=8; mclimit=0.5"
+    yield "node [shape=plain]; edge [arrowsize=0.6]"
+    stack: list[Node | Box | None] = list(frame.items[::-1])
+    while stack:
+        item = stack.pop()
+        if item is None:
+            yield "}"
+        elif isinstance(item, Box):
+            yield f'subgraph "cluster{item.head.key}" {{ margin=10'
+            if item.head_beside and (top := _top_node(item, edges)):
+                yield f'{{ rank=same; "{top}"; "{item.head.key}" }}'
+            stack += [None, *item.items[::-1], item.head]
+        else:
+            yield f'"{item.key}" [label=<{_ports(item, *size_of(item))}>]'
+    for index, edge in enumerate(edges):
+        if edge.kind == "beside":
+            yield f'{{ rank=same; "{edge.source}" -> "{edge.target}" [id={index}, style=invis] }}'
+        elif not edge.is_drawn:
+            weight = 4 if edge.kind == "then" else 0
+            yield f'"{edge.source}" -> "{edge.target}" [id={index}, style=invis, weight={weight}]'
+        else:
+            has_port = edge.port is not None and nodes[edge.target].ports <= MAX_PORTS
+            port = f":p{edge.port}:n" if has_port else ""
+            yield f'"{edge.source}" -> "{edge.target}"{port} [id={index}]'
+    yield "}"
+
+
+def _top_node(box: Box, edges: list[Edge]) -> str | None:
+    """The node of a box that has the longest way down."""
+    keys = [item.key for item in box.items if isinstance(item, Node)]
+    rank = _ranks([edge for edge in edges if edge.source in keys and edge.target in keys], keys)
+    return max(keys, key=rank.__getitem__, default=None)
+
+
+def _ports(node: Node, width: int, height: int) -> str:
+    """An empty table of a node's size, with a cell for each operand."""
+    count = node.ports if 0 < node.ports <= MAX_PORTS else 1
+    cells = "".join(
+        f'<td port="p{index}" width="{(width + index) // count}" height="{height}" fixedsize="true"></td>'
+        for index in range(count)
+    )
+    return f'<table border="0" cellspacing="0" cellpadding="0"><tr>{cells}</tr></table>'
+
+
+def _affordable(edges: list[Edge], keys: list[str]) -> list[Edge]:
+    """The shortest edges, as many as the bounds allow, in their own order."""
+    rank = _ranks(edges, keys)
+    spans = sorted((abs(rank[edge.target] - rank[edge.source]), index) for index, edge in enumerate(edges))
+    budget, chosen = MAX_RANKS_CROSSED, []
+    for span, index in spans[:MAX_EDGES]:
+        budget -= span
+        if budget >= 0:
+            chosen.append(index)
+    return [edges[index] for index in sorted(chosen)]
+
+
+def _ranks(edges: list[Edge], keys: list[str]) -> dict[str, int]:
+    """Each node's height above the bottom, which is about where Graphviz will put it."""
+    below: dict[str, list[str]] = {key: [] for key in keys}
+    for edge in edges:
+        below[edge.source].append(edge.target)
+    sorter = TopologicalSorter(below)
+    try:
+        order = list(sorter.static_order())
+    except ValueError:  # A loop of blocks.
+        order = keys[::-1]
+    rank = dict.fromkeys(keys, 0)
+    for key in order:
+        rank[key] = max((rank[target] + 1 for target in below[key]), default=0)
+    return rank
+
+
+def _numbers(text: str) -> list[float]:
+    return [float(number) for number in text.split(",")]

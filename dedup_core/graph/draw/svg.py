@@ -1,0 +1,175 @@
+"""Draws a graph as SVG elements. All text is monospaced, so sizes are known without a font."""
+
+import math
+from collections.abc import Iterator, Sequence
+from html import escape
+from typing import NamedTuple
+
+from dedup_core.compare.changes import Mark
+from dedup_core.graph.draw.layout import MAX_PORTS, Curve, Layout, Rect, lay_out
+from dedup_core.graph.draw.model import Box, Frame, Graph, Node
+from dedup_core.model.words import columns
+
+CHARACTER = 7.25
+LINE = 15
+PADDING = 9
+GAP = 12
+ROOM = (1080, 900)
+"""The width and height that a picture has in a notebook on a laptop."""
+SHRINK = 0.86
+"""Shrinking a picture this far does less harm than bending its layout."""
+
+Packing = tuple[list[tuple[int, int]], int, int]
+"""The corner of each frame, and the width and height of them all."""
+
+
+class Drawing(NamedTuple):
+    body: str
+    width: int
+    height: int
+    omitted_edges: int
+
+
+def draw(graphs: Sequence[Graph]) -> list[Drawing]:
+    """Graphs to stand side by side. Their frames are stacked in columns, as high as shows them largest."""
+    sides = _fitted(graphs)
+    tallest = max((part.height for parts in sides for part in parts), default=0)
+    total = max(sum(part.height + GAP for part in parts) for parts in sides)
+    limits = sorted({max(tallest, total * share // 16) for share in range(1, 17)})
+    packings = min(([_columns(parts, limit) for parts in sides] for limit in limits), key=_shrinkage)
+    return [
+        Drawing(
+            f'<g class="md-graph">{"".join(map(_placed, parts, corners))}</g>',
+            width + 8,
+            height + 8,
+            sum(part.omitted_edges for part in parts),
+        )
+        for parts, (corners, width, height) in zip(sides, packings, strict=True)
+    ]
+
+
+def _fitted(graphs: Sequence[Graph]) -> list[list[Drawing]]:
+    """The frames of each graph. A frame may be as wide as the other side leaves it, and at least half."""
+    sides = [[_frame(frame, math.inf) for frame in graph.frames] for graph in graphs]
+    widths, total = [max((part.width for part in parts), default=0) for parts in sides], ROOM[0] / SHRINK
+    for graph, parts, width in zip(graphs, sides, widths, strict=True):
+        room = max(total / len(graphs), total - (sum(widths) - width))
+        for index, frame in enumerate(graph.frames):
+            if parts[index].width > room:
+                parts[index] = _frame(frame, room)
+    return sides
+
+
+def moved(body: str, x: float, y: float) -> str:
+    return f'<g transform="translate({x:.0f} {y:.0f})">{body}</g>'
+
+
+def size_of(node: Node) -> tuple[int, int]:
+    lines = node.text
+    width = max(map(columns, lines)) * CHARACTER + 2 * PADDING
+    return math.ceil(max(width, 16 * min(node.ports, MAX_PORTS))), LINE * len(lines) + PADDING
+
+
+def node_svg(node: Node, rect: Rect) -> str:
+    radius = {"argument": 12, "computation": 12}.get(node.kind, 4)
+    parts = [_rect(rect, "md-shape", radius)]
+    if node.kind == "collective":
+        parts.append(_rect(Rect(rect.x + 2, rect.y + 2, rect.width - 4, LINE + 1), "md-band", 2))
+    middle, top = rect.x + rect.width / 2, rect.y + LINE
+    rows = [("md-first", _first_line(node)), *(("md-faint", escape(line)) for line in node.lines)]
+    if node.fate.note:
+        rows.append(("md-note", escape(node.fate.note)))
+    for index, (style, text) in enumerate(rows):
+        y = top + index * LINE + (index > 0)
+        parts.append(f'<text class="{style}" x="{middle:.0f}" y="{y:.0f}" text-anchor="middle">{text}</text>')
+    return _group(node, f"md-node md-{node.kind}", "".join(parts))
+
+
+def _first_line(node: Node) -> str:
+    if node.kind == "argument":
+        return escape(node.title)
+    name = f"{escape(node.name)} = " if node.name else ""
+    return f'{name}<tspan class="md-title">{escape(node.title)}</tspan>'
+
+
+def _frame(frame: Frame, room: float) -> Drawing:
+    """A frame with its title."""
+    layout = lay_out(frame, size_of, room - 2 * GAP)
+    inside = "".join(_contents(frame, layout))
+    head = frame.head
+    if head is None:
+        return Drawing(inside, math.ceil(layout.width), math.ceil(layout.height), layout.omitted)
+    rows = [("md-title", head.title), *(("md-faint", line) for line in head.lines)]
+    rows += [("md-note", head.fate.note)] * bool(head.fate.note)
+    width = math.ceil(max(layout.width, *(columns(text) * CHARACTER for _, text in rows)) + 2 * GAP)
+    top = LINE * len(rows) + GAP
+    height = math.ceil(top + layout.height + (GAP + 3 if inside else 0))
+    title = "".join(
+        f'<text class="{style}" x="{GAP}" y="{LINE * (index + 1) + 2}">{escape(text)}</text>'
+        for index, (style, text) in enumerate(rows)
+    )
+    border = _group(head, "md-frame", _rect(Rect(0, 0, width, height), "md-shape", 8) + title)
+    return Drawing(border + moved(inside, (width - layout.width) / 2, top), width, height, layout.omitted)
+
+
+def _contents(frame: Frame, layout: Layout) -> Iterator[str]:
+    for item in frame.contents():
+        if isinstance(item, Box):
+            yield _rect(layout.boxes[item.head.key], f"md-box md-{item.head.fate.mark}", 8)
+    removed = {node.key for node in frame.nodes() if node.fate.mark is Mark.REMOVED}
+    for curve in layout.curves:
+        yield _curve(curve, curve.edge.source in removed or curve.edge.target in removed)
+    for node in frame.nodes():
+        yield node_svg(node, layout.nodes[node.key])
+    for node in frame.nodes():
+        if node.more:
+            yield _more(node, layout.nodes[node.key])
+
+
+def _curve(curve: Curve, removed: bool) -> str:
+    edge, (start, *rest), (x, y) = curve
+    style = " md-removed" if removed else ""
+    path = f"M{start[0]:.0f} {start[1]:.0f}C" + " ".join(f"{px:.0f} {py:.0f}" for px, py in rest)
+    angle = math.atan2(y - rest[-1][1], x - rest[-1][0])
+    wings = (f"{x - 8 * math.cos(angle + a):.1f} {y - 8 * math.sin(angle + a):.1f}" for a in (-0.42, 0.42))
+    return (
+        f'<path class="md-edge md-{edge.kind}{style}" data-ends="{edge.source} {edge.target}" d="{path}"/>'
+        f'<path class="md-tip{style}" d="M{x:.1f} {y:.1f} {" ".join(wings)}z"/>'
+    )
+
+
+def _more(node: Node, rect: Rect) -> str:
+    """A badge on a node's lower right corner, clear of its text, that counts its hidden neighbours."""
+    text = f"+{node.more}" if node.more < 100 else "99+"
+    width = len(text) * CHARACTER + 8
+    badge = Rect(rect.x + rect.width + 6 - width, rect.y + rect.height - 4, width, 15)
+    label = f'<text class="md-faint" x="{badge.x + 4:.0f}" y="{badge.y + 12:.0f}">{text}</text>'
+    return f'<g class="md-more" data-more="{node.key}">{_rect(badge, "", 7)}{label}</g>'
+
+
+def _group(node: Node, style: str, body: str) -> str:
+    return f'<g class="{style} md-{node.fate.mark}" data-key="{node.key}">{body}</g>'
+
+
+def _rect(rect: Rect, style: str, radius: int) -> str:
+    size = f'x="{rect.x:.0f}" y="{rect.y:.0f}" width="{rect.width:.0f}" height="{rect.height:.0f}"'
+    return f'<rect class="{style}" {size} rx="{radius}"/>'
+
+
+def _placed(part: Drawing, corner: tuple[int, int]) -> str:
+    return moved(part.body, corner[0] + 4, corner[1] + 4)
+
+
+def _shrinkage(packings: list[Packing]) -> float:
+    return max(sum(each[1] for each in packings) / ROOM[0], max(each[2] for each in packings) / ROOM[1], 1)
+
+
+def _columns(parts: list[Drawing], limit: int) -> Packing:
+    corners, x, y, right, bottom = [], 0, 0, 0, 0
+    for part in parts:
+        if y and y + part.height > limit:
+            x, y = right + GAP, 0
+        corners.append((x, y))
+        right, bottom = max(right, x + part.width), max(bottom, y + part.height)
+        y += part.height + GAP
+    return corners, right, bottom

@@ -1,0 +1,51 @@
+"""The pictures and the text diff of a result. Graphviz loads only when something is drawn."""
+
+from typing import TYPE_CHECKING
+
+from dedup_core.compare.text_diff import unified
+from dedup_core.graph.content.calls import Calls
+from dedup_core.graph.content.dataflow import Dataflow
+from dedup_core.graph.content.explorer import MAX_NODES, Explorer
+from dedup_core.graph.draw.export import digraph_of, dot_of, svg_of
+from dedup_core.graph.draw.scene import HARD_LIMIT
+from dedup_core.model.diff import Run, Side, checked
+from dedup_core.model.errors import DedupError
+
+if TYPE_CHECKING:
+    import graphviz
+
+
+def explore(result: Run, max_nodes: int | None = None, focus: str | None = None) -> Explorer:
+    """An explorer of a result. Of several pieces, it takes the first that was read and has the focus."""
+
+    def explorer_of(piece: Run) -> Explorer:
+        kind = Calls if piece.diff.before.language == "hlo" else Dataflow
+        return kind(piece, MAX_NODES if max_nodes is None else max_nodes)
+
+    readable = [outcome for _, outcome in result.pieces if not isinstance(outcome, DedupError)]
+    for piece in readable if focus and len(readable) > 1 else ():
+        if (explorer := explorer_of(piece)).search(focus or ""):
+            return explorer
+    return explorer_of(readable[0])
+
+
+def svg(result: Run, focus: str | None = None, max_nodes: int | None = None) -> str:
+    """Before and after in one SVG file, with a legend."""
+    scene = explore(result, max_nodes, focus).opening(focus)
+    return svg_of(scene.pictures, scene.marks)
+
+
+def dot(result: Run, focus: str | None = None, max_nodes: int | None = None) -> str:
+    """Before and after in one DOT file."""
+    return dot_of(explore(result, max_nodes, focus).opening(focus))
+
+
+def digraph(result: Run, side: Side) -> "graphviz.Digraph":
+    """One side: all of it up to the hard limit on nodes, and beyond that its most valuable change."""
+    index = 0 if checked(side) == "before" else -1
+    return digraph_of([explore(result, HARD_LIMIT).opening().panels[index]])
+
+
+def text_diff(result: Run, context: int = 3) -> str:
+    """The changed lines with some around them. Values have the user's names on both sides."""
+    return unified(explore(result).rows(None), context)

@@ -1,0 +1,85 @@
+"""From StableHLO or MHLO to HLO, by XLA's own exporter."""
+
+import re
+
+from dedup_core.analysis.symbols import Symbols, has_body, is_private, symbol_name, with_role
+from dedup_core.hlo import xla
+from dedup_core.ir.bindings import Op, ir_of
+from dedup_core.ir.ids import Ids
+from dedup_core.ir.navigate import attribute, mention, ops_in
+from dedup_core.model.errors import DedupError
+from dedup_core.ops.semantics import Role
+from dedup_core.ops.table import entry
+
+# The exporter also takes the few arith, shape and tensor ops that compute dynamic shapes.
+_DIALECTS = ("builtin", "func", "stablehlo", "mhlo", "chlo", "sdy", "arith", "shape", "tensor")
+_SYMBOL = r'"(?:[^"\\]|\\.)*"|[^\s>:]+'
+_RESOURCE_USE = re.compile(rf"dense_resource<({_SYMBOL})>")
+_RESOURCE_DATA = re.compile(rf'^ +({_SYMBOL}): "0x.{{8}}(\w*)"', re.MULTILINE)  # 8 digits give the alignment.
+
+
+def hlo_text(ids: Ids, tuple_argument: bool, tuple_result: bool) -> str:
+    """Export a module, in the worker. XLA gives each reduce a computation of its own."""
+    _require_exportable(ids)
+    root = ids.module.operation
+    mlir = _with_resources_inline(_text_with_main(root))
+    # Without locations of the user's, the metadata would only cite lines of the text that we hand over.
+    has_locations = re.search(r'^#loc\d* = loc\((?!"-":|unknown)', mlir, re.MULTILINE) is not None
+    text = xla.to_hlo(mlir, has_locations, tuple_argument, tuple_result)
+    header, _, rest = text.partition("\n")
+    for ours, theirs in (("mhlo.num_partitions", "num_partitions"), ("mhlo.num_replicas", "replica_count")):
+        count = getattr(attribute(root, ours), "value", 1)
+        if count > 1 and f", {theirs}=" not in header:  # The exporter forgets them.
+            header += f", {theirs}={count}"
+    return f"{header}\n{rest}"
+
+
+def _require_exportable(ids: Ids) -> None:
+    for op in ids.find(lambda name: name.partition(".")[0] not in _DIALECTS):
+        raise DedupError(
+            f"HLO has nothing like {mention(op)}. Only StableHLO and MHLO programs have an HLO form."
+        )
+    symbols = Symbols(ids)
+    for call in with_role(ids, Role.CALL):
+        if symbols.callee(call) is None:
+            raise DedupError(f"HLO has no external functions, but {mention(call)} calls one. Give it a body.")
+    for group in filter(symbols.is_recursive, symbols.callees_first):
+        name = symbol_name(ids.ops[group[0]])
+        raise DedupError(f"HLO has no recursion, but @{name} is recursive. Write it as a stablehlo.while.")
+
+
+def _text_with_main(root: Op) -> str:
+    """The exporter starts from @main. A module with one function to start from may call it otherwise."""
+    functions = [op for op in ops_in(root.regions[0].blocks[0]) if entry(op.name).role is Role.FUNCTION]
+    names = [symbol_name(function) for function in functions]
+    if "main" not in names:
+        defined = list(filter(has_body, functions))
+        starts = [function for function in defined if not is_private(function)] or defined
+        if len(starts) != 1:
+            raise DedupError(
+                "HLO has one entry computation, and it is not clear which. Name one function @main."
+            )
+        name, root = symbol_name(starts[0]), root.clone(ip=False).operation
+        symbols = ir_of(root).SymbolTable
+        start = symbols(root)[name]
+        symbols.replace_all_symbol_uses(name, "main", root)
+        symbols.set_symbol_name(start, "main")
+        start.attributes["sym_visibility"] = ir_of(root).StringAttr.get("public", root.context)
+    text: str = root.get_asm(enable_debug_info=True, assume_verified=True)
+    return text
+
+
+def _with_resources_inline(mlir: str) -> str:
+    """The exporter takes only constants that hold their data themselves."""
+    program, _, resources = mlir.partition("\n{-#\n")
+    data = dict(_RESOURCE_DATA.findall(resources))
+
+    def inline(use: re.Match[str]) -> str:
+        if use[1] not in data:
+            raise DedupError(
+                f"The data of {use[0]} is left out, and HLO needs every constant in full. "
+                "Export the model with its weights, or pass them as arguments."
+            )
+        return f'dense<"0x{data[use[1]]}">'
+
+    return _RESOURCE_USE.sub(inline, program)

@@ -1,0 +1,66 @@
+"""Two versions of a program, and which ops of the one stand for which ops of the other."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from dedup_core.model.errors import DedupError, OptionError
+from dedup_core.model.options import Options
+from dedup_core.model.snapshot import Language, Listing, Snapshot
+from dedup_core.model.trace import Missed, Rewrite, Trace
+
+Side = Literal["before", "after"]
+
+
+def checked(side: Side) -> Side:
+    if side not in ("before", "after"):
+        raise OptionError(f"There is no side {side!r}. Ask for 'before' or 'after'.")
+    return side
+
+
+class OpMapping(Protocol):
+    """An op that is on both sides has one id, and an op that is on one side has an id of its own."""
+
+    def survivors(self, op: int) -> tuple[int, ...]:
+        """The ops after that do the work of an op before: itself, others, or none."""
+
+    def origins(self, op: int) -> tuple[int, ...]:
+        """The ops before whose work an op after does, itself included."""
+
+
+@dataclass(frozen=True)
+class Diff:
+    before: Snapshot
+    after: Snapshot
+    mapping: OpMapping
+    steps: Sequence[Rewrite] = ()
+    """What leads from the one to the other, if that is known."""
+    missed: Sequence[Missed] = ()
+    shared_by: str = ""
+    """The pass to thank if `after` shares reducers, which takes no step."""
+
+    @staticmethod
+    def of_trace(before: Snapshot, after: Snapshot, trace: Trace, shared_by: str = "") -> "Diff":
+        return Diff(before, after, trace, trace.rewrites, trace.missed, shared_by)
+
+
+class Run(Protocol):
+    """What pictures and the text diff need of a result."""
+
+    @property
+    def diff(self) -> Diff: ...
+
+    @property
+    def language(self) -> Language:
+        """That of the input. The snapshots of HLO input may be of its StableHLO form."""
+
+    @property
+    def options(self) -> Options: ...
+
+    @property
+    def pieces(self) -> Sequence[tuple[str, "Run | DedupError"]]: ...
+
+    def listing(self, side: Side) -> Listing: ...
+
+    def rerun(self, *, steps: int) -> "Run":
+        """The same run, stopped after its first steps."""

@@ -1,0 +1,114 @@
+"""Finds ops' lines, and the SSA names that parsing threw away, in the text of a snapshot."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from dedup_core.model.kinds import Regions
+from dedup_core.model.snapshot import Block, Position, Snapshot
+
+NAME = r"%[\w$.-]+"
+STRING_OR_COMMENT = r'"(?:[^"\\\n]|\\.)*"|//.*'
+
+_RESULT = re.compile(rf"({NAME})(?:\s*:\s*(\d+))?")
+_BACKWARD_RESULTS = re.compile(r"\s*=(?:\s*,?\s*(?:\d+\s*:\s*)?[\w$.-]+%)+")
+_BLOCK_LABEL = re.compile(r"(\^[\w$.-]+)\s*(?:\(([^^]*)\)\s*)?:\s*$")
+_BOUND = re.compile(rf"\(((?:\s*{NAME}\s*,?)+)\)\s*(?:in\b|=)|({NAME})\s*=")
+_TYPED = re.compile(rf"({NAME})\s*:")
+
+
+class Text:
+    """The text of a snapshot that no pass has changed. It is read only as far as it is asked about."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._arguments: dict[tuple[int, int], list[str]] = {}
+
+    def line(self, number: int) -> int | None:
+        position = self._position(number)
+        return None if position is None else position[0]
+
+    def results(self, number: int) -> list[str]:
+        """The name of each of an op's results, or nothing if the text leaves them out."""
+        op, position, parsed = self.snapshot[number], self._position(number), self.snapshot.source.positions
+        if position is None or not op.results or parsed[number] == parsed[op.parent.id]:
+            return []
+        if self.snapshot.language == "hlo":
+            return [f"%{op.symbol}"]
+        before = self._between((max(position[0] - 1, 1), 1), position)
+        names = [
+            f"{name}#{index}" if int(size or 1) > 1 else name
+            for name, size in _RESULT.findall(before[_end_of_previous(before) :])
+            for index in range(int(size or 1))
+        ]
+        return names if len(names) == len(op.results) else []
+
+    def arguments(self, number: int, block: int) -> list[str]:
+        """The name of each argument of one of an op's blocks, or nothing if the text leaves them out."""
+        if (number, block) not in self._arguments:
+            blocks = self.snapshot[number].blocks[block : block + 1]
+            count = sum(len(each.arguments) for each in blocks)
+            names = _declared(self._header(blocks[0]), count, first=block == 0) if count else []
+            if not names and block:  # A loop may name the arguments of both its regions once.
+                names = self.arguments(number, 0)
+            self._arguments[number, block] = names if len(names) == count else []
+        return self._arguments[number, block]
+
+    def label(self, number: int, block: int) -> str:
+        """The `^label` of one of an op's blocks, if it has one."""
+        headers = map(self._header, self.snapshot[number].blocks[block : block + 1])
+        return next((match[1] for match in map(_BLOCK_LABEL.search, headers) if match), "")
+
+    @cached_property
+    def _lines(self) -> list[bytes]:
+        return [b"", *self.snapshot.source.text.encode().split(b"\n")]
+
+    def _position(self, number: int) -> Position | None:
+        position, kind = self.snapshot.source.positions[number], self.snapshot.kinds[number]
+        if position is None or not position[0]:
+            return None
+        if kind.regions is Regions.REDUCER and self.snapshot.language == "mlir":
+            # Its parser may locate it at its reducer, which may be a line down.
+            for line in range(position[0], max(position[0] - 4, 0), -1):
+                if (found := self._lines[line].rfind(kind.name.encode() + b"(")) >= 0:
+                    return line, found + 1
+        return position
+
+    def _header(self, block: Block) -> str:
+        """What stands between a block's first op and the op before that in the text."""
+        inner = self.snapshot.blocks[block.id].ops
+        if not inner or not (start := self._position(inner[0] - 1)) or not (end := self._position(inner[0])):
+            return ""
+        if end <= start:  # The block is all implied, but for its arguments: `affine.for %i = 0 to 4 {}`.
+            end = (start[0] + 1, 1)
+        header = self._between(start, end)
+        return header[: _end_of_previous(header)]
+
+    def _between(self, start: Position, end: Position) -> str:
+        lines = self._lines[start[0] : end[0] + 1] or [b""]
+        lines[-1] = lines[-1][: end[1] - 1]
+        lines[0] = lines[0][start[1] - 1 :]
+        return re.sub(STRING_OR_COMMENT, "", b"\n".join(lines).decode(errors="replace"))
+
+
+def definition(names: Sequence[str]) -> str:
+    """How results are named where they are defined: `%0:2` for `%0#0` and `%0#1`."""
+    groups = Counter(name.partition("#")[0] for name in names)
+    return ", ".join(base if size == 1 else f"{base}:{size}" for base, size in groups.items())
+
+
+def _declared(header: str, count: int, first: bool) -> list[str]:
+    """The names that a block's label declares or, for an op's first block, the op's own syntax."""
+    if label := _BLOCK_LABEL.search(header):
+        return re.findall(NAME, label[2] or "")
+    if not first:
+        return []
+    bound = [name for groups in _BOUND.findall(header) for name in re.findall(NAME, "".join(groups))]
+    return bound if len(bound) == count else _TYPED.findall(header)[-count:]
+
+
+def _end_of_previous(text: str) -> int:
+    """Where the `%a, %b =` that ends a text begins. Read backwards, it takes no search."""
+    match = _BACKWARD_RESULTS.match(text[::-1])
+    return len(text) - (match.end() if match else 0)

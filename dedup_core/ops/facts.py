@@ -1,0 +1,120 @@
+"""What pictures and costs need to know about one op's attributes.
+
+Each function takes a kind and returns the reader for its ops, if it has one: most ops need none.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from functools import cache
+
+from dedup_core.ir.bindings import Attribute, Op, Value, ir_of
+from dedup_core.ir.navigate import attribute
+from dedup_core.ir.types import element_count, shape_of
+from dedup_core.model.kinds import Kind, Regions, Role, Tiling
+from dedup_core.model.words import clip, plural
+from dedup_core.ops.loops import trip_count
+
+_PREDICATES = {
+    "arith.cmpi": "eq ne slt sle sgt sge ult ule ugt uge",
+    "arith.cmpf": "false oeq ogt oge olt ole one ord ueq ugt uge ult ule une uno true",
+}
+
+
+def subject_reader(kind: Kind) -> Callable[[Op], str | None] | None:
+    if kind.role is Role.CONSTANT:
+        literal = cache(_literal)  # A model has thousands of constants, but few distinct ones.
+        return lambda op: None if (value := attribute(op, "value")) is None else literal(value)
+    if kind.name in _PREDICATES:
+        return lambda op: _PREDICATES[kind.name].split()[int(op.attributes["predicate"].value)]
+    if kind.tiling is Tiling.LOOP:
+        return lambda op: " × ".join("?" if n is None else f"{n:,}" for n in _tiles(op)) + " tiles"
+    if kind.indexed:
+        return lambda op: " to ".join(_bound(op, end) for end in ("lower", "upper"))
+    if kind.regions is Regions.REPEATED and not kind.structured:
+        return lambda op: None if (trips := trip_count(op)) is None else plural(trips, "round")
+    return _direction_or_target if kind.opaque or re.search("compare|call", kind.name) else None
+
+
+def trips_reader(kind: Kind) -> Callable[[Op], int | None] | None:
+    if kind.tiling is Tiling.LOOP:
+        return lambda op: None if None in (tiles := _tiles(op)) else math.prod(n or 0 for n in tiles)
+    if kind.structured:
+        return lambda op: _iterations(op) if len(op.regions) else None
+    return trip_count if kind.regions is Regions.REPEATED else None
+
+
+def contraction_reader(kind: Kind) -> Callable[[Op], int] | None:
+    match kind.name.rpartition(".")[2]:
+        case "dot_general":
+            return _dot_general
+        case "convolution":
+            return _convolution
+        case "dot" | "matmul" | "mm" | "bmm":
+            return lambda op: math.prod(_extents(op, 0)[-1:])
+    return None
+
+
+def _literal(value: Attribute) -> str:
+    """A constant's value, if it is short. Weights are never printed."""
+    is_splat = isinstance(value, ir_of(value).DenseElementsAttr) and value.is_splat
+    if not is_splat and not 0 < (element_count(value.type) or 0) <= 4:
+        return "[…]"
+    text = re.sub(r"^dense<(.*)>$", r"\1", str(value).split(" : ")[0])
+    return clip(re.sub(r"-?\d\.\d+[eE][+-]\d+", lambda number: repr(float(number[0])), text), 14)
+
+
+def _direction_or_target(op: Op) -> str | None:
+    if (direction := attribute(op, "comparison_direction")) is not None:
+        return str(direction).split()[-1].rstrip(">")
+    targets = (attribute(op, name) for name in ("callee", "call_target_name"))
+    return next((str(target) for target in targets if target is not None), None)
+
+
+def _bound(loop: Op, end: str) -> str:
+    constant = re.search(r"-> \((-?\d+)\)", str(loop.attributes[f"{end}BoundMap"]))
+    return constant[1] if constant else "?"
+
+
+def _tiles(loop: Op) -> list[int | None]:
+    bounds = (loop.attributes[f"static{name}"] for name in ("LowerBound", "UpperBound", "Step"))
+    return [
+        max(-((low - high) // step), 0) if min(low, high, step - 1) >= 0 else None
+        for low, high, step in zip(*bounds, strict=True)
+    ]
+
+
+def _iterations(op: Op) -> int:
+    """The size of a linalg op's iteration space."""
+    maps = attribute(op, "indexing_maps") or attribute(op, "linalg.memoized_indexing_maps") or ()
+    shapes = list(map(_shape, op.operands))
+    extents: dict[str, int] = {}
+    for indexing, shape in zip(maps, shapes, strict=False):
+        results = str(indexing).partition("-> (")[2].rstrip(")>").split(", ")
+        extents |= {axis: n for axis, n in zip(results, shape, strict=False) if axis.isidentifier()}
+    if extents:
+        return math.prod(extents.values())
+    if "matmul" in op.name and shapes:
+        return math.prod(shapes[-1] + shapes[0][-1:])
+    return max(map(math.prod, shapes), default=0)
+
+
+def _dot_general(op: Op) -> int:
+    axes = re.search(r"lhs_contracting_dimensions = \[(.+?)\]", str(attribute(op, "dot_dimension_numbers")))
+    contracted = axes[1].split(", ") if axes else []
+    return math.prod(extent for axis, extent in enumerate(_extents(op, 0)) if str(axis) in contracted)
+
+
+def _convolution(op: Op) -> int:
+    kernel = re.search(r"x\[(.*?)\]", str(attribute(op, "dimension_numbers")))
+    axes = zip(kernel[1].split(", ") if kernel else (), _extents(op, 1), strict=False)
+    return math.prod(extent for axis, extent in axes if axis != "o")
+
+
+def _extents(op: Op, operand: int) -> list[int]:
+    """An op of an unknown dialect may have a familiar name and yet lack the operand."""
+    return _shape(op.operands[operand]) if operand < len(op.operands) else []
+
+
+def _shape(value: Value) -> list[int]:
+    return [1 if extent is None else extent for extent in shape_of(value.type) or ()]

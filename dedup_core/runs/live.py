@@ -1,0 +1,128 @@
+"""A run as the worker holds it. All of it follows from the `Plan`, so a lost one can be made again."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from io import BytesIO
+from typing import NamedTuple, TypeVar
+
+from dedup_core import describe
+from dedup_core.check.job import Tolerances
+from dedup_core.ir.bindings import Build, Module
+from dedup_core.ir.ids import Ids
+from dedup_core.ir.navigate import walk
+from dedup_core.model.diff import Side
+from dedup_core.model.options import Options
+from dedup_core.model.snapshot import Snapshot
+from dedup_core.model.trace import Trace
+from dedup_core.ops.semantics import OpInfo
+from dedup_core.ops.table import use_registered_ops
+from dedup_core.passes.schedule import run_passes
+from dedup_core.read.input import Input
+from dedup_core.worker.pickled import Pickled
+from dedup_core.worker.server import begin
+
+_Answer = TypeVar("_Answer")
+
+
+class Rewritten(NamedTuple):
+    """A module that passes have rewritten in another process."""
+
+    bytecode: bytes
+    numbers: list[int]
+    names: list[str]
+    trace: Trace
+
+    @staticmethod
+    def of(ids: Ids, trace: Trace) -> "Rewritten":
+        return Rewritten(
+            bytecode_of(ids.module), ids.number.all(walk(ids.module.operation)), ids.names, trace
+        )
+
+    def load(self, build: Build) -> Ids:
+        ids = Ids(build.ir.Module.parse(self.bytecode, build.new_context()))
+        ids.renumber(self.numbers, self.names)
+        return ids
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Input
+    options: Options
+    ops: Pickled[dict[str, OpInfo]]
+    """What `register_op` had been given when the run was asked for."""
+    limit: int | None = None
+    """The most steps to take."""
+    rewritten: Rewritten | None = None
+    """The outcome of the passes, if they ran in the caller."""
+
+
+class LiveRun:
+    """Reads at once, and does the rest when it is first asked for."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._program = plan.source.read()
+
+    def notes(self) -> tuple[str, ...]:
+        return self._program.notes
+
+    def text_as_read(self) -> str:
+        """The input after any repairs, on the user's lines."""
+        return self._program.text
+
+    def bytecode(self) -> tuple[Pickled[Build], bytes]:
+        """The input, for a caller that runs the passes itself."""
+        return Pickled.of(self._program.build, "register_build"), bytecode_of(self._before.module)
+
+    def trace(self) -> Trace:
+        return self._after[1]
+
+    def text(self, side: Side) -> str:
+        ids = self._ids(side)
+        begin("printing the program")
+        return self._program.print(ids.module)
+
+    def snapshot(self, side: Side) -> Snapshot:
+        if side == "before":
+            return self._snapshot_before
+        shares = "merge" in self._plan.options.passes
+        return describe.snapshot(self._ids(side), self._program, self._snapshot_before, share_reducers=shares)
+
+    def inspect(self, side: Side, function: Callable[[Ids], _Answer]) -> _Answer:
+        """Plain data that a function reads off one version."""
+        return function(self._ids(side))
+
+    def tolerances(self) -> Tolerances:
+        from dedup_core.check.tolerance import tolerances_of  # It loads NumPy, which the caller needn't.
+
+        return tolerances_of(self.trace(), self._ids("before").ops, self._ids("after").ops)
+
+    def _ids(self, side: Side) -> Ids:
+        use_registered_ops(self._plan.ops.load())
+        return self._before if side == "before" else self._after[0]
+
+    @cached_property
+    def _before(self) -> Ids:
+        return Ids(self._program.open())
+
+    @cached_property
+    def _snapshot_before(self) -> Snapshot:
+        return describe.snapshot(self._ids("before"), self._program)
+
+    @cached_property
+    def _after(self) -> tuple[Ids, Trace]:
+        if (rewritten := self._plan.rewritten) is not None:
+            return rewritten.load(self._program.build), rewritten.trace
+        ids = self._ids("before")
+        del self._before  # The passes change it in place. Whoever needs it later parses it again.
+        begin("running the passes")
+        trace = run_passes(ids, self._plan.options, self._plan.limit)
+        if not trace.rewrites:
+            self._before = ids
+        return ids, trace
+
+
+def bytecode_of(module: Module) -> bytes:
+    module.operation.write_bytecode(content := BytesIO())
+    return content.getvalue()

@@ -1,0 +1,142 @@
+"""A run on MLIR. The module stays in the worker, and each fact about it is fetched once."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+from typing import Any, TypeVar, TypeVarTuple
+
+from dedup_core import describe
+from dedup_core.check.job import Tolerances
+from dedup_core.compare.counts import Stats, count
+from dedup_core.hlo import xla
+from dedup_core.hlo.export import hlo_text
+from dedup_core.hlo.merge import Merging, merge, unmerged
+from dedup_core.hlo.model import HloModule
+from dedup_core.hlo.parse import parse
+from dedup_core.ir.casts import allow_attributes_of
+from dedup_core.ir.ids import Ids
+from dedup_core.model.diff import Diff, Side
+from dedup_core.model.errors import DedupError
+from dedup_core.model.options import DEFAULT_PASSES, Options
+from dedup_core.model.snapshot import Language, Listing, Snapshot
+from dedup_core.model.trace import Trace
+from dedup_core.model.verdict import Verdict
+from dedup_core.ops.table import registered_ops
+from dedup_core.passes.schedule import run_passes
+from dedup_core.read.crashes import explain_crash, limits_for
+from dedup_core.read.input import Input
+from dedup_core.runs.checking import check
+from dedup_core.runs.live import LiveRun, Plan, Rewritten
+from dedup_core.worker.client import Remote
+from dedup_core.worker.pickled import Pickled
+from dedup_core.worker.supervisor import Crash
+
+_Arguments = TypeVarTuple("_Arguments")
+_Answer = TypeVar("_Answer")
+
+
+def plan_for(source: Input, options: Options) -> Plan:
+    return Plan(source, options, Pickled.of(registered_ops(), "register_op"))
+
+
+class MlirRun:
+    language: Language = "mlir"
+
+    def __init__(self, plan: Plan, notes: tuple[str, ...] = (), *, snapshot_first: bool = False) -> None:
+        """A snapshot that is taken before the passes saves parsing the input again for it."""
+        self.options, self._plan, self._source_notes = plan.options, plan, notes
+        self._live = self._remote(plan)
+        self.notes = notes + self._ask(LiveRun.notes)
+        if set(plan.options.passes) <= set(DEFAULT_PASSES):
+            if snapshot_first:
+                self._snapshot_before  # noqa: B018
+            self.trace: Trace = self._ask(LiveRun.trace)
+        else:
+            rewritten = self._rewrite_here()
+            self.trace, self._live = rewritten.trace, self._remote(replace(plan, rewritten=rewritten))
+
+    @property
+    def mlir(self) -> "MlirRun":
+        return self
+
+    @cached_property
+    def before(self) -> str:
+        return self._ask(LiveRun.text, "before")
+
+    @cached_property
+    def after(self) -> str:
+        return self._ask(LiveRun.text, "after")
+
+    @property
+    def output(self) -> str:
+        return self.after
+
+    @cached_property
+    def merging(self) -> Merging:
+        module = self.export("after")
+        return merge(module) if "merge" in self.options.passes else unmerged(module)
+
+    @cached_property
+    def diff(self) -> Diff:
+        shared_by = "merge" if "merge" in self.options.passes else ""
+        after = before = self._snapshot_before
+        if self.trace.rewrites or shared_by:
+            after = self._ask(LiveRun.snapshot, "after")
+        return Diff.of_trace(before, after, self.trace, shared_by)
+
+    @cached_property
+    def stats(self) -> Stats:
+        return Stats(count(self.diff.before), count(self.diff.after))
+
+    def listing(self, side: Side) -> Listing:
+        return self.inspect(side, describe.listing)
+
+    def inspect(self, side: Side, function: Callable[[Ids], _Answer]) -> _Answer:
+        """Plain data that a function of ours reads off one version, in the worker."""
+        return self._ask(LiveRun.inspect, side, function)
+
+    def export(self, side: Side, tuple_argument: bool = False, tuple_result: bool = False) -> HloModule:
+        export = partial(hlo_text, tuple_argument=tuple_argument, tuple_result=tuple_result)
+        try:
+            with xla.errors():
+                return parse(self._live.call(LiveRun.inspect, side, export))
+        except xla.XlaError as error:
+            cause = str(error).partition("\n")[0].rpartition("error: ")[2][:400]
+            raise DedupError(
+                f"XLA can't turn this program into HLO: {cause}. Use its MLIR instead."
+            ) from None
+
+    def tolerances(self) -> Tolerances:
+        """Zero, but for the outputs that reordered floating-point arithmetic reaches."""
+        reorders = any(rewrite.reorders_floats for rewrite in self.trace.rewrites)
+        return self._ask(LiveRun.tolerances) if reorders else Tolerances()
+
+    def check(self, **options: Any) -> Verdict:
+        return check(
+            self._ask(LiveRun.text_as_read), self.after, **{"tolerance": self.tolerances(), **options}
+        )
+
+    def rerun(self, options: Options | None, steps: int | None) -> "MlirRun":
+        return MlirRun(replace(self._plan, options=options or self.options, limit=steps), self._source_notes)
+
+    @cached_property
+    def _snapshot_before(self) -> Snapshot:
+        return self._ask(LiveRun.snapshot, "before")
+
+    def _rewrite_here(self) -> Rewritten:
+        """A user's pass runs in the user's process, where `print`, `breakpoint()` and their variables are."""
+        pickled, bytecode = self._ask(LiveRun.bytecode)
+        build = pickled.load()
+        allow_attributes_of(self._plan.source.section.body, build)
+        ids = Ids(build.ir.Module.parse(bytecode, build.new_context()))
+        return Rewritten.of(ids, run_passes(ids, self.options, self._plan.limit))
+
+    def _ask(self, question: Callable[[LiveRun, *_Arguments], _Answer], *arguments: *_Arguments) -> _Answer:
+        try:
+            return self._live.call(question, *arguments)
+        except Crash as crash:
+            raise explain_crash(crash, self._plan.source) from None
+
+    @staticmethod
+    def _remote(plan: Plan) -> Remote[LiveRun]:
+        return Remote(partial(LiveRun, plan), limits_for(plan.source.section.body))

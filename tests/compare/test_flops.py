@@ -1,0 +1,53 @@
+"""Estimates of float operations."""
+
+import pytest
+
+from dedup_core import dedup
+from dedup_core.compare.cost import Cost
+
+A, B, C = "tensor<2x3xf32>", "tensor<3x5xf32>", "tensor<2x5xf32>"
+IMAGE, KERNEL = "tensor<1x8x8x3xf32>", "tensor<3x3x3x4xf32>"
+
+
+@pytest.mark.parametrize(
+    ("op", "expected"),
+    [
+        (f"stablehlo.tanh %a : {A}", 6),
+        (f"stablehlo.transpose %a, dims = [1, 0] : ({A}) -> tensor<3x2xf32>", 0),
+        ("arith.addi %n, %n : index", 0),
+        (f"stablehlo.dot_general %a, %b, contracting_dims = [1] x [0] : ({A}, {B}) -> {C}", 60),
+        (f"linalg.matmul ins(%a, %b : {A}, {B}) outs(%c : {C}) -> {C}", 60),
+        (f"linalg.exp ins(%a : {A}) outs(%a : {A}) -> {A}", 6),
+        (
+            "stablehlo.reduce(%a init: %s) applies stablehlo.add across dimensions = [1] "
+            f": ({A}, tensor<f32>) -> tensor<2xf32>",
+            6,
+        ),
+        (
+            "stablehlo.convolution(%image, %kernel) dim_numbers = [b, 0, 1, f]x[0, 1, i, o]->[b, 0, 1, f], "
+            "window = {} {batch_group_count = 1 : i64, feature_group_count = 1 : i64} "
+            f": ({IMAGE}, {KERNEL}) -> tensor<1x6x6x4xf32>",
+            144 * 27 * 2,
+        ),
+        (f"func.call @again(%a) : ({A}) -> {A}", 6),
+        (
+            f"affine.for %i = 0 to 10 iter_args(%x = %a) -> {A} {{ "
+            f"%y = math.exp %x : {A} affine.yield %y : {A} }}",
+            60,
+        ),
+    ],
+)
+def test_estimate(op, expected):
+    text = f"""
+    func.func @main(%a: {A}, %b: {B}, %c: {C}, %s: tensor<f32>, %n: index,
+                    %image: {IMAGE}, %kernel: {KERNEL}) {{
+      %r = {op}
+      return
+    }}
+    func.func @again(%x: {A}) -> {A} {{
+      %y = math.exp %x : {A}
+      %z = func.call @again(%y) : ({A}) -> {A}
+      return %z : {A}
+    }}"""
+    program = dedup(text, []).snapshot("before")
+    assert Cost(program).flops(program[2]) == expected
