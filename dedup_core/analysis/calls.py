@@ -9,8 +9,7 @@ from dedup_core.analysis.symbols import Symbols, is_private, symbol_name, with_r
 from dedup_core.ir.bindings import Op, Value, ir_of
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.navigate import blocks_in
-from dedup_core.ops.loops import terminator
+from dedup_core.ir.navigate import blocks_in, terminator
 from dedup_core.ops.semantics import Role
 
 

@@ -6,8 +6,8 @@ from typing import Generic, TypeVar
 
 from dedup_core.analysis.calls import Calls
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import blocks_in, producer
-from dedup_core.ops.loops import Loop, argument_number, result_number, terminator
+from dedup_core.ir.navigate import argument_number, blocks_in, producer, result_number, terminator
+from dedup_core.ops.loops import Loop
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry
 

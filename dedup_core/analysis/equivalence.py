@@ -12,7 +12,8 @@ from typing import NamedTuple
 
 from dedup_core.ir.attributes import Named, meaning
 from dedup_core.ir.bindings import Block, Op, Value
-from dedup_core.ir.navigate import attributes, blocks_in, producer, standalone_text, walk
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import blocks_in, producer, standalone_text, walk
 from dedup_core.ops.semantics import OpInfo, Role
 from dedup_core.ops.table import entry, info_of
 

@@ -6,7 +6,8 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from dedup_core.ir.bindings import Op, ir_of
-from dedup_core.ir.navigate import ancestors, attribute
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import ancestors
 from dedup_core.ir.types import shape_of
 
 _BETWEEN_PARTITIONS = (".all_to_all", ".collective_broadcast", ".collective_permute")

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from dedup_core.analysis.symbols import Symbols
 from dedup_core.ir.attributes import short_text
 from dedup_core.ir.bindings import Attribute, Op, ir_of
-from dedup_core.ir.navigate import attributes, standalone_text
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import standalone_text
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 

@@ -6,7 +6,8 @@ from math import prod
 from dedup_core.analysis.groups import Devices, Mode
 from dedup_core.analysis.symbols import enclosing_function, is_private, symbol_name
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import ancestors, attribute, blocks_in, ops_in
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import ancestors, blocks_in, ops_in
 
 _AXIS = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _SIZED_AXIS = re.compile(rf"{_AXIS.pattern}=(\d+)")

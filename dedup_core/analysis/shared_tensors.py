@@ -13,7 +13,8 @@ from itertools import product, takewhile
 
 from dedup_core.analysis.symbols import Symbols, is_call
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import block_of, blocks_in, walk
+from dedup_core.ir.llvm19 import block_of
+from dedup_core.ir.navigate import blocks_in, walk
 from dedup_core.ir.types import is_tensor
 from dedup_core.model.graphs import postorder
 from dedup_core.ops.semantics import Role

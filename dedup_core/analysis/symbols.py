@@ -5,7 +5,8 @@ from functools import cached_property
 
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.navigate import ancestors, attribute, blocks_in, ops_in
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import ancestors, blocks_in, ops_in
 from dedup_core.model.graphs import components
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry

@@ -13,8 +13,7 @@ from dedup_core.analysis.effects import Effects
 from dedup_core.analysis.groups import Devices, devices_of
 from dedup_core.analysis.sharding import is_replicated_argument, manual_argument_sources
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import producer, walk
-from dedup_core.ops.loops import argument_number
+from dedup_core.ir.navigate import argument_number, producer, walk
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 

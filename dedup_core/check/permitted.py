@@ -3,7 +3,8 @@
 import re
 
 from dedup_core.ir.bindings import Op, ir_of
-from dedup_core.ir.navigate import attribute, blocks_in, mention, producer, standalone_text
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import blocks_in, mention, producer, standalone_text
 
 HLO_DIALECTS = frozenset({"stablehlo", "mhlo", "chlo", "sdy"})
 _DIALECTS = HLO_DIALECTS | {

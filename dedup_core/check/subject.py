@@ -10,7 +10,8 @@ from dedup_core.check.job import CannotRun
 from dedup_core.check.permitted import HLO_DIALECTS, objection
 from dedup_core.check.slots import Slot
 from dedup_core.ir.bindings import Module, Op, Type, ir_of
-from dedup_core.ir.navigate import attribute, blocks_in, mention, ops_in, walk
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import blocks_in, mention, ops_in, walk
 from dedup_core.ir.program import Program
 from dedup_core.ir.types import is_tensor
 

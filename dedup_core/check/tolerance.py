@@ -11,7 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dedup_core.check.job import Tolerances
 from dedup_core.check.subject import FUNCTIONS, leaves
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import ancestors, attribute, blocks_in
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import ancestors, blocks_in
 from dedup_core.model.trace import Trace
 
 _ROOM = ((r"f[468]E\w+", 0.25), ("bf16", 5e-2), ("f16", 1e-2), ("f32", 1e-4), ("f64", 1e-11))

@@ -8,10 +8,11 @@ from typing import TypeVar
 
 from dedup_core.analysis.reducers import same_reducers
 from dedup_core.analysis.symbols import Symbols, is_private, symbol_name
-from dedup_core.describe.source import ProgramText, source_of
+from dedup_core.describe.source import source_of
 from dedup_core.ir import bindings, types
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.ids import Ids
+from dedup_core.ir.program import Program
 from dedup_core.model.collector import collector_paused
 from dedup_core.model.kinds import Kind, Regions, Role, Type
 from dedup_core.model.snapshot import BlockRow, Snapshot, Source
@@ -24,7 +25,7 @@ Fact = TypeVar("Fact")
 
 @collector_paused()
 def snapshot(
-    ids: Ids, program: ProgramText, earlier: Snapshot | None = None, *, share_reducers: bool = False
+    ids: Ids, program: Program, earlier: Snapshot | None = None, *, share_reducers: bool = False
 ) -> Snapshot:
     """`earlier` is the snapshot of the input. Without it, `ids` must be as they were parsed from `program`.
 

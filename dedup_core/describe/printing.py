@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from dedup_core.describe.columns import with_source
-from dedup_core.describe.source import positions_of
 from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.ids import Ids
+from dedup_core.ir.llvm19 import positions_of
 from dedup_core.ir.navigate import walk
 from dedup_core.model.collector import collector_paused
 from dedup_core.model.snapshot import Listing, Snapshot, Source

@@ -1,28 +1,18 @@
 """Where each op stands in the text that it was parsed from, and where its `loc(...)` points."""
 
-import re
 from contextlib import suppress
 from functools import cache
-from typing import Protocol
 
 from dedup_core.ir.bindings import Attribute, Op, ir_of
 from dedup_core.ir.ids import Ids
+from dedup_core.ir.llvm19 import positions_of
 from dedup_core.ir.navigate import walk
-from dedup_core.model.snapshot import Position, Source
+from dedup_core.ir.program import Program
+from dedup_core.model.snapshot import Source
 from dedup_core.read.lexical import without_locations
 
-_POSITION = re.compile(r'loc\("[^"]*":(\d+):(\d+)')
 
-
-class ProgramText(Protocol):
-    @property
-    def text(self) -> str: ...
-
-    @property
-    def has_locations(self) -> bool: ...
-
-
-def source_of(ids: Ids, program: ProgramText) -> Source:
+def source_of(ids: Ids, program: Program) -> Source:
     ops: list[Op] = ids.ops
     if not program.has_locations:
         return Source(program.text, positions_of(ops))
@@ -33,14 +23,6 @@ def source_of(ids: Ids, program: ProgramText) -> Source:
         copy = ir.Module.parse(plain, ops[0].context)
         return Source(plain, positions_of(walk(copy.operation)), locations)
     return Source(program.text, [None] * len(ops), locations)
-
-
-def positions_of(ops: list[Op]) -> list[Position | None]:
-    """For ops that were parsed from text with no locations."""
-    locations = [op.location for op in ops]
-    if in_file := getattr(ir_of(ops[0]), "FileLineColLoc", None):  # Four times as fast; LLVM 19 lacks it.
-        return [(at.start_line, at.start_col) if type(at) is in_file else None for at in locations]
-    return [(int(at[1]), int(at[2])) if at else None for at in map(_POSITION.match, map(str, locations))]
 
 
 def _origin(location: Attribute) -> str:

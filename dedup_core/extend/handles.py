@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dedup_core.extend.session import Misuse, Session
-from dedup_core.ir import bindings, navigate
+from dedup_core.ir import bindings, llvm19, navigate
 from dedup_core.ops.semantics import OpInfo, Role
 from dedup_core.ops.table import entry, info_of
 
@@ -55,7 +55,7 @@ class Op:
     @property
     def attributes(self) -> dict[str, str]:
         """Its attributes as MLIR writes them, such as {"value": "1 : i32"}."""
-        return {name: str(value) for name, value in navigate.attributes(unwrap_op(self))}
+        return {name: str(value) for name, value in llvm19.attributes(unwrap_op(self))}
 
     @property
     def line(self) -> int | None:
@@ -133,7 +133,7 @@ class Value:
         op = navigate.producer(unwrap_value(self))
         if op is None or entry(op.name).role is not Role.CONSTANT:
             return None
-        data = dict(navigate.attributes(op))
+        data = dict(llvm19.attributes(op))
         value = data.get("value", data.get("values"))
         if getattr(value, "is_splat", False):
             value = value.get_splat_value()  # type: ignore[union-attr]

@@ -6,7 +6,9 @@ from dedup_core.extend.handles import Number, Op, Value, unwrap_op, wrap_op
 from dedup_core.extend.recipes import Builder, New
 from dedup_core.extend.session import Misuse, Session
 from dedup_core.ir import bindings
-from dedup_core.ir.navigate import ancestors, block_of, is_used, mention, ops_in, producer, users, walk
+from dedup_core.ir.llvm19 import block_of
+from dedup_core.ir.navigate import ancestors, is_used, mention, ops_in, producer, users, walk
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry, info_of
 
@@ -118,9 +120,11 @@ class Module:
         _require_sentence(reason)
         self._rewriter.decline(
             [unwrap_op(op, self._session) for op in (ops if isinstance(ops, Iterable) else [ops])],
-            rule=self._rewriter.pass_name,
-            reason=reason,
-            blocker=None if blocker is None else unwrap_op(blocker, self._session),
+            Refusal(
+                self._rewriter.pass_name,
+                reason,
+                None if blocker is None else unwrap_op(blocker, self._session),
+            ),
         )
 
     def _removable(self, op: Op, reason: str) -> bindings.Op:

@@ -12,10 +12,11 @@ from dedup_core.extend.module import Module
 from dedup_core.extend.recipes import first_complaint
 from dedup_core.extend.session import Misuse, Session
 from dedup_core.ir.bindings import ir_of
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter, StepLimitReached
 from dedup_core.model.errors import DedupError, OptionError
 from dedup_core.ops.table import BUILT_IN
-from dedup_core.passes.endomorphism import Endomorphism, Refusal
+from dedup_core.passes.endomorphism import Endomorphism
 from dedup_core.passes.registry import add_pass
 
 _Rule = TypeVar("_Rule", bound=Callable[[Module], object] | Endomorphism)

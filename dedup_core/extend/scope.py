@@ -3,7 +3,8 @@
 from dedup_core.analysis.dominance import FlowGraph
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.navigate import ancestors, block_of, mention, ops_in, producer, walk
+from dedup_core.ir.llvm19 import block_of, is_before
+from dedup_core.ir.navigate import ancestors, mention, producer, walk
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry
 
@@ -50,7 +51,7 @@ class Scopes:
             return f"the ops inside {mention(wall)} can't use a value from outside"
         if (users_block := block_of(user)) != block:
             return None if self._dominates(block, users_block) else "it is not defined on every path to there"
-        return None if place is None or not _is_before(user, place, block) else "it is defined only later"
+        return None if place is None or not is_before(user, place) else "it is defined only later"
 
     def _dominates(self, first: Block, second: Block) -> bool:
         # A pass can't touch terminators, so a region's control flow stays as it is.
@@ -63,10 +64,3 @@ class Scopes:
         while second != first and second in dominators:
             second = dominators[second]
         return bool(second == first)
-
-
-def _is_before(first: Op, second: Op, block: Block) -> bool:
-    if hasattr(first, "is_before_in_block"):
-        return first != second and bool(first.is_before_in_block(second))
-    ops = ops_in(block)  # LLVM 19
-    return ops.index(first) < ops.index(second)

@@ -6,7 +6,8 @@ from dedup_core.analysis.symbols import Symbols, has_body, is_private, symbol_na
 from dedup_core.hlo import xla
 from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.navigate import attribute, mention, ops_in
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import mention, ops_in
 from dedup_core.model.errors import DedupError
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry

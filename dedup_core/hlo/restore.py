@@ -16,7 +16,8 @@ from dedup_core.hlo.model import HloModule, Instruction
 from dedup_core.hlo.parse import edited, parse
 from dedup_core.hlo.syntax import without_layouts
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.navigate import attribute, mention
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import mention
 from dedup_core.model.errors import DedupError
 
 _KEY = "mlir_dedup_tag"

@@ -7,17 +7,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from types import ModuleType
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-# Each build has classes of its own for these, chosen at run time.
-Attribute: TypeAlias = Any
-Block: TypeAlias = Any
-Context: TypeAlias = Any
-Module: TypeAlias = Any
-Op: TypeAlias = Any
-Region: TypeAlias = Any
-Type: TypeAlias = Any
-Value: TypeAlias = Any
+# Each build has classes of its own for these, chosen at run time. jaxlib's stubs describe them all.
+if TYPE_CHECKING:
+    from jaxlib.mlir import ir as _stubs
+
+    Attribute: TypeAlias = _stubs.Attribute
+    Block: TypeAlias = _stubs.Block
+    Context: TypeAlias = _stubs.Context
+    Module: TypeAlias = _stubs.Module
+    Op: TypeAlias = _stubs.Operation
+    Region: TypeAlias = _stubs.Region
+    Type: TypeAlias = _stubs.Type
+    Value: TypeAlias = _stubs.Value[Type]
+else:
+    Attribute = Block = Context = Module = Op = Region = Type = Value = object
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Build:
         return self.load("ir")
 
     def new_context(self) -> Context:
-        context = self.ir.Context()
+        context: Context = self.ir.Context()
         context.enable_multithreading(False)  # Each context would keep a thread pool of its own.
         context.allow_unregistered_dialects = True
         if self.register_dialects is not None:
@@ -104,7 +109,7 @@ TORCH_MLIR_BACKEND = Build("torch_mlir", _register_torch_mlir_backend)
 JAXLIB = Build("jaxlib.mlir", _register_jaxlib)
 
 
-def ir_of(handle: Op | Value | Type | Attribute) -> ModuleType:
+def ir_of(handle: Op | Block | Value | Type | Attribute) -> ModuleType:
     """The `ir` module of the build that a handle belongs to."""
     handle_class: type = type(handle)
     return _ir_of_class(handle_class)

@@ -27,6 +27,12 @@ class Ids:
         self.number = OpNumbers(module.operation, ops)
         self._distinct_names = set(self.names)
 
+    def __getitem__(self, number: int) -> Op:
+        """An op that is known to exist."""
+        op = self.ops[number]
+        assert op is not None
+        return op
+
     def renumber(self, numbers: Sequence[int], names: list[str]) -> None:
         """Take over the ids of a copy: those of its ops in the order of the text, and all of its `names`."""
         ops, self.names, self.in_text_order = walk(self.module.operation), names, False

@@ -1,13 +1,15 @@
-"""Read-only ways around a module that work alike in every build of the bindings.
+"""Read-only ways around a module.
 
 Ops are returned as `Operation`s, never as a dialect's view of one: a view's fields, such as an
 attribute called `name`, can hide the generic ones.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
-from dedup_core.ir.bindings import Attribute, Block, Op, Value, ir_of
+from dedup_core.ir.bindings import Block, Op, Value, ir_of
+from dedup_core.ir.llvm19 import attribute
 
 _OWN_LINE = re.compile(r'loc\("-":(\d+):')
 
@@ -18,7 +20,7 @@ def walk(root: Op) -> list[Op]:
     ops: list[Op] = []
     add, advance = ops.append, ir.WalkResult.ADVANCE
 
-    def visit(op: Op) -> object:
+    def visit(op: Op) -> Any:
         add(op)
         return advance
 
@@ -34,22 +36,43 @@ def blocks_in(op: Op) -> list[Block]:
     return [block for region in op.regions for block in region.blocks]
 
 
+def terminator(block: Block) -> Op:
+    return block.operations[len(block.operations) - 1].operation
+
+
+def parent_of(op: Op) -> Op:
+    """The op around any op but the module."""
+    parent = op.parent
+    assert parent is not None
+    return parent
+
+
 def ancestors(op: Op) -> Iterator[Op]:
     """The ops around an op, innermost first."""
-    while (op := op.parent) is not None:
-        yield op
-
-
-def block_of(op: Op) -> Block:
-    if hasattr(op, "block"):
-        return op.block
-    blocks = blocks_in(op.parent)
-    return blocks[0] if len(blocks) == 1 else next(block for block in blocks if op in ops_in(block))
+    while (parent := op.parent) is not None:
+        yield (op := parent)
 
 
 def producer(value: Value) -> Op | None:
     """The op that defines a value, or None for a block argument."""
     return getattr(value.owner, "operation", None)
+
+
+def argument_block(argument: Value) -> Block:
+    return cast(Block, argument.owner)
+
+
+def owner_of(value: Value) -> Op:
+    """The op that has a value as a result, or as an argument of one of its blocks."""
+    return producer(value) or argument_block(value).owner.operation
+
+
+def argument_number(argument: Value) -> int:
+    return int(ir_of(argument).BlockArgument(argument).arg_number)
+
+
+def result_number(result: Value) -> int:
+    return int(ir_of(result).OpResult(result).result_number)
 
 
 def users(value: Value) -> list[Op]:
@@ -64,19 +87,14 @@ def is_used(op: Op) -> bool:
     return False
 
 
-def attributes(op: Op) -> list[tuple[str, Attribute]]:
-    """An op's attributes with their names, sorted by name."""
-    table = op.attributes
-    try:
-        items: list[tuple[str, Attribute]] = table.items()
-    except AttributeError:  # LLVM 19
-        items = [(named.name, named.attr) for named in map(table.__getitem__, range(len(table)))]
-    return items
+def attribute_value(op: Op, name: str, default: Any = None) -> Any:
+    """The string, number, symbol name, type or affine map that an attribute holds."""
+    return getattr(attribute(op, name), "value", default)
 
 
-def attribute(op: Op, name: str) -> Attribute | None:
-    table = op.attributes
-    return table[name] if name in table else None  # noqa: SIM401 (LLVM 19 has no `get`)
+def integers(op: Op, name: str) -> list[int]:
+    """The items of an `array<i64: ...>` or of dense integer data. Empty if the op lacks it."""
+    return list(cast(Iterable[int] | None, attribute(op, name)) or ())
 
 
 def line_of(op: Op) -> int | None:
@@ -94,6 +112,6 @@ def mention(op: Op) -> str:
 def standalone_text(op: Op, *, skip_regions: bool = False) -> str:
     """An op's generic text with its properties and resources, in time that depends on the op alone."""
     copy = op.clone(ip=False).operation
-    text: str = copy.get_asm(print_generic_op_form=True, assume_verified=True, skip_regions=skip_regions)
+    text = str(copy.get_asm(print_generic_op_form=True, assume_verified=True, skip_regions=skip_regions))
     copy.erase()
     return text

@@ -11,6 +11,7 @@ from dedup_core.analysis.symbols import Symbols
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.ids import Ids
+from dedup_core.ir.refusal import Refusal
 from dedup_core.model.options import Options
 from dedup_core.model.trace import Missed, Rewrite, Trace
 
@@ -68,12 +69,12 @@ class Rewriter:
         self._start_step()
         self._rewrites.append(Rewrite(self.pass_name, rule, reason, self.ids.erase(op)))
 
-    def decline(self, ops: Iterable[Op], *, rule: str, reason: str, blocker: Op | None = None) -> None:
+    def decline(self, ops: Iterable[Op], refusal: Refusal) -> None:
         """Record why a near miss stays as it is. Saying so again, in a later round, adds nothing."""
         numbers = tuple(map(self.id, ops))
-        blocker_id = None if blocker is None else self.id(blocker)
-        record = Missed(self.pass_name, rule, reason, numbers, blocker_id)
-        self._declined[self.pass_name, rule, numbers] = record
+        blocker = None if refusal.blocker is None else self.id(refusal.blocker)
+        record = Missed(self.pass_name, refusal.rule, refusal.reason, numbers, blocker)
+        self._declined[self.pass_name, refusal.rule, numbers] = record
 
     def since(self, step: int) -> Sequence[Rewrite]:
         return self._rewrites[step:]

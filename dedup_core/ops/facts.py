@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cache
 
 from dedup_core.ir.bindings import Attribute, Op, Value, ir_of
-from dedup_core.ir.navigate import attribute
+from dedup_core.ir.llvm19 import attribute
 from dedup_core.ir.types import element_count, shape_of
 from dedup_core.model.kinds import Kind, Regions, Role, Tiling
 from dedup_core.model.words import clip, plural

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.navigate import attribute, is_used
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import is_used
 from dedup_core.ops.rows import (
     BARRIER,
     BRANCH,

@@ -1,7 +1,7 @@
 """The plain part of the llvm dialect. Inline assembly and exceptions stay opaque."""
 
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.navigate import attribute
+from dedup_core.ir.llvm19 import attribute
 from dedup_core.ops.rows import (
     ALLOCATES,
     BARRIER,

@@ -3,8 +3,9 @@
 import re
 from typing import NamedTuple
 
-from dedup_core.ir.bindings import Block, Op, Value, ir_of
-from dedup_core.ir.navigate import attribute, blocks_in, producer
+from dedup_core.ir.bindings import Block, Op, Value
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import argument_number, blocks_in, producer, terminator
 from dedup_core.ir.types import is_float
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
@@ -47,18 +48,6 @@ class Loop(NamedTuple):
 
 def is_loop(name: str) -> bool:
     return name == "scf.for" or name in _WHILE
-
-
-def terminator(block: Block) -> Op:
-    return block.operations[len(block.operations) - 1].operation
-
-
-def argument_number(value: Value) -> int:
-    return int(ir_of(value).BlockArgument(value).arg_number)
-
-
-def result_number(value: Value) -> int:
-    return int(ir_of(value).OpResult(value).result_number)
 
 
 def unconstrained(value: Value) -> Value:

@@ -35,7 +35,8 @@ def register_build(package: str, register_dialects: Callable[[Context], None] | 
     `register_dialects` is given each new context, to add the dialects that the package doesn't load itself.
     """
     build = Build(package, register_dialects) if register_dialects else _build_named(package)
-    call(_require_usable, Pickled.of((build,), "register_build"))
+    pickled: OwnBuilds = Pickled.of((build,), "register_build")
+    call(_require_usable, pickled)
     _registered[:] = [build, *(other for other in _registered if other.package != package)]
 
 

@@ -41,9 +41,7 @@ def explain_crash(crash: Crash, source: Input) -> DedupError:
         )
         fault = Fault(_complaint(source, line), line, advice=advice)
     else:
-        advice = (
-            "The text alone doesn't crash it. Try again, or run the passes one at a time to find which does."
-        )
+        advice = "The text alone doesn't crash it. Try again, or run the passes one at a time."
         fault = Fault(f"the worker process died while {crash.stage}", advice=advice)
     return fault.error(source.section.text, source.name)
 

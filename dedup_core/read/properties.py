@@ -6,10 +6,10 @@ The key may be a typo or come from another version of the op; either way, its me
 
 import re
 from collections.abc import Iterator
-from functools import cache
 
 from dedup_core.ir.bindings import Build, Module, Op
-from dedup_core.ir.navigate import standalone_text, walk
+from dedup_core.ir.llvm19 import copies_keep_properties
+from dedup_core.ir.navigate import walk
 from dedup_core.model.fault import Fault
 from dedup_core.read.lexical import closing, line_at, split_at_commas
 
@@ -23,7 +23,7 @@ def check_properties(code: str, module: Module, build: Build) -> None:
     """Raise a `Fault` if the code gives an op a property that the parsed module lacks."""
     for (name, key), position in _written(code).items():
         if not module.context.is_registered_operation(name):
-            if not _copies_keep_properties(build):
+            if not copies_keep_properties(build):
                 cause = f"'{name}' has properties, which {build.package} drops when it copies an unknown op"
                 raise Fault(cause, line_at(code, position), advice="Use newer bindings.", parsed=code)
         elif not _is_kept(name, _OLD_KEYS.get(key, key), module, build):
@@ -75,13 +75,6 @@ def _is_kept(name: str, key: str, module: Module, build: Build) -> bool:
     # A few properties are no attributes at all. They show when a real op is printed.
     in_print = re.compile(rf"<\{{(?:.*, )?{re.escape(key)}\b.*\}}>")
     return any(in_print.search(_generic(op)) for op in walk(module.operation) if op.name == name)
-
-
-@cache
-def _copies_keep_properties(build: Build) -> bool:
-    """Those of LLVM 19 don't, and the passes copy an op to compare it."""
-    module = build.ir.Module.parse('"probe.op"() <{kept}> : () -> ()', build.new_context())
-    return "kept" in standalone_text(walk(module.operation)[1])
 
 
 def _generic(op: Op) -> str:

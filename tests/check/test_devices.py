@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from dedup_core import dedup
-from dedup_core.check import Work, check
+from dedup_core import check, dedup
+from dedup_core.model.verdict import Work
 from tests.check.helpers import assert_different, assert_same, changed, function, verdict_after
 from tests.support import CASES
 

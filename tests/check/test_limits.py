@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from dedup_core.check import check, worker
+from dedup_core import check
+from dedup_core.check import worker
 from tests.check.helpers import ADD, assert_not_run, assert_same, changed, function
 from tests.support import CASES
 
@@ -127,7 +128,8 @@ def test_import_is_light_and_a_busy_child_ends_with_an_unguarded_script(tmp_path
     script.write_text(f"""
 import os, sys, threading
 sys.path.insert(0, {str(ROOT)!r})
-from dedup_core.check import check, worker
+from dedup_core import check
+from dedup_core.check import worker
 assert not {{"jax", "jaxlib", "torch_mlir"}} & set(sys.modules)
 print(check({ADD!r}, {ADD!r}, trials=1).status, worker._idle[0].process.pid, flush=True)
 threading.Timer(0.3, os._exit, [0]).start()

@@ -1,7 +1,7 @@
 """Each output's tolerance comes from the reordered ops that reach it."""
 
-from dedup_core import dedup
-from dedup_core.check import check, tolerance_for
+from dedup_core import check, dedup
+from dedup_core.check import tolerance_for
 from tests.check.helpers import assert_different, assert_same, changed, function
 
 

@@ -6,9 +6,9 @@ import json
 import numpy as np
 import pytest
 
-from dedup_core import dedup
-from dedup_core.check import Work, check
+from dedup_core import check, dedup
 from dedup_core.model.errors import OptionError
+from dedup_core.model.verdict import Work
 from tests.check.helpers import (
     ADD,
     assert_different,

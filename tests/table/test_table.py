@@ -7,7 +7,8 @@ import pytest
 
 from dedup_core import DedupError, OpInfo, dedup, register_op
 from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, UPSTREAM
-from dedup_core.ir.navigate import attributes, walk
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import walk
 from dedup_core.ops.semantics import ANYWHERE
 from dedup_core.ops.table import BUILT_IN, info_of
 from tests.support import count_ops, outside_inputs, read

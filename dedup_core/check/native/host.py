@@ -17,7 +17,8 @@ from dedup_core.check.native.editor import Editor, ir, replace
 from dedup_core.check.native.staging import load_text, store_text
 from dedup_core.check.slots import Array, Slot
 from dedup_core.ir.bindings import Attribute, Op
-from dedup_core.ir.navigate import attributes, mention
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import mention
 
 FETCH = -1
 _WORDS = 40

@@ -13,7 +13,7 @@ from dedup_core.check.native.editor import (
     width_of,
 )
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.navigate import attribute
+from dedup_core.ir.llvm19 import attribute
 
 _SHIFT = re.compile(r"arith\.sh(li|r[su]i)|index\.sh(l|r[su])|llvm\.(shl|[al]shr)")
 _FLAGS = ("overflowFlags", "fastmath", "fastmathFlags", "isExact", "nonNeg")

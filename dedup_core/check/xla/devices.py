@@ -14,7 +14,8 @@ from dedup_core.check.job import CannotRun
 from dedup_core.check.runs import Layout
 from dedup_core.check.subject import Entry, Subject
 from dedup_core.ir.bindings import Module, Op, ir_of
-from dedup_core.ir.navigate import ancestors, attribute, mention, walk
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import ancestors, mention, walk
 
 MOST_DEVICES = 64
 

@@ -13,7 +13,8 @@ from dedup_core.check.xla.devices import Devices, drop_null_channels, drop_shard
 from dedup_core.check.xla.rendezvous import Site
 from dedup_core.check.xla.unsupported import expand_reducers, inline_async, inline_resources
 from dedup_core.ir.bindings import JAXLIB, Module, Type, Value
-from dedup_core.ir.navigate import attribute, ops_in
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import ops_in
 
 ir = JAXLIB.ir
 

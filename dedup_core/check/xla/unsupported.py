@@ -3,7 +3,8 @@
 from itertools import pairwise
 
 from dedup_core.ir.bindings import JAXLIB, Module, Op, Type, Value
-from dedup_core.ir.navigate import attribute, blocks_in, ops_in, standalone_text, users, walk
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import blocks_in, ops_in, standalone_text, users, walk
 
 ir = JAXLIB.ir
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.navigate import mention
+from dedup_core.ir.refusal import Refusal
 from dedup_core.passes.allreduce.body import Body, Site, Use
-from dedup_core.passes.endomorphism import Refusal
 from dedup_core.passes.endomorphism.algebra import changes_nothing, is_shared, is_subtraction, may_regroup
 from dedup_core.passes.endomorphism.guards import Answer, Guards
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from dedup_core.analysis.calls import Calls
 from dedup_core.ir.bindings import Block, Op, Value
-from dedup_core.ir.navigate import block_of, producer
+from dedup_core.ir.llvm19 import block_of
+from dedup_core.ir.navigate import argument_number, producer, result_number, terminator
 from dedup_core.ir.types import element_count
-from dedup_core.ops.loops import argument_number, result_number, terminator
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 from dedup_core.passes.endomorphism.guards import Guards

@@ -15,12 +15,11 @@ from typing import NamedTuple
 from dedup_core.analysis.calls import Calls, only_return
 from dedup_core.analysis.symbols import symbol_name
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import mention
-from dedup_core.ops.loops import argument_number
+from dedup_core.ir.navigate import argument_number, mention
+from dedup_core.ir.refusal import Refusal
 from dedup_core.passes.allreduce.accumulation import find_accumulation, too_many_calls
 from dedup_core.passes.allreduce.body import Body, Frame, Site
 from dedup_core.passes.allreduce.postpone import Miss, Plan, may_postpone
-from dedup_core.passes.endomorphism import Refusal
 from dedup_core.passes.endomorphism.algebra import is_shared
 from dedup_core.passes.endomorphism.guards import NOT_EXACT, Answer, Guards
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from dedup_core.analysis.groups import Devices, devices_of
 from dedup_core.ir.bindings import Attribute, Op, Type
-from dedup_core.ir.navigate import attribute, attributes, blocks_in, ops_in
+from dedup_core.ir.llvm19 import attribute, attributes
+from dedup_core.ir.navigate import blocks_in, ops_in
 from dedup_core.ir.types import element_type, is_float
 from dedup_core.ops.table import entry
 from dedup_core.passes.endomorphism.algebra import changes_nothing, is_boolean, operation, with_signedness

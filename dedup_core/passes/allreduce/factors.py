@@ -10,9 +10,9 @@ import re
 from dedup_core.analysis.calls import Calls
 from dedup_core.analysis.dataflow import Facts, definer, incoming
 from dedup_core.ir.bindings import Op, Value, ir_of
-from dedup_core.ir.navigate import attribute, producer
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import argument_number, producer
 from dedup_core.ir.types import byte_size, element_type, is_float
-from dedup_core.ops.loops import argument_number
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 

@@ -4,7 +4,8 @@ import math
 import re
 
 from dedup_core.ir.bindings import Attribute, Type, Value, ir_of
-from dedup_core.ir.navigate import attribute, producer
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import producer
 from dedup_core.ir.types import element_count, element_type, is_tensor
 from dedup_core.ops.loops import unconstrained
 from dedup_core.ops.semantics import Role

@@ -11,6 +11,7 @@ from dedup_core.analysis.divergence import Divergence
 from dedup_core.analysis.symbols import with_role
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import mention
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.types import element_count, element_type, is_float
 from dedup_core.ops.semantics import Role
@@ -18,7 +19,7 @@ from dedup_core.ops.table import entry
 from dedup_core.passes.allreduce.collective import AllReduce, describe, is_plain_number, reducer_kind
 from dedup_core.passes.allreduce.factors import Factors
 from dedup_core.passes.allreduce.identity import is_identity
-from dedup_core.passes.endomorphism import Endomorphism, Refusal
+from dedup_core.passes.endomorphism import Endomorphism
 from dedup_core.passes.endomorphism.algebra import (
     ASSOCIATIVE,
     REARRANGING,

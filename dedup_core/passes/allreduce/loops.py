@@ -12,11 +12,11 @@ minima and the other kinds work alike, each from its own identity.
 from dedup_core.analysis.calls import Calls
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import mention, users
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ops.loops import Loop, is_loop, trip_count
 from dedup_core.passes.allreduce.accumulation import accumulator_used_by, find_accumulation
 from dedup_core.passes.allreduce.body import Body, Site
 from dedup_core.passes.allreduce.postpone import Miss, Plan, may_postpone
-from dedup_core.passes.endomorphism import Refusal
 from dedup_core.passes.endomorphism.guards import Guards
 
 

@@ -8,11 +8,11 @@ from dedup_core.analysis.symbols import symbol_name
 from dedup_core.ir.bindings import Op, Type, Value
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.navigate import is_used, mention
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.passes.allreduce.accumulation import Accumulation
 from dedup_core.passes.allreduce.collective import describe
 from dedup_core.passes.allreduce.identity import identity, is_identity
-from dedup_core.passes.endomorphism import Refusal
 from dedup_core.passes.endomorphism.build import REORDERS
 from dedup_core.passes.endomorphism.copies import apply_f, argument_of, combine, drop_promises
 from dedup_core.passes.endomorphism.guards import NOT_EXACT, Answer, Guards, sentence

@@ -9,7 +9,7 @@ from dedup_core.passes.allreduce.laws import Laws
 from dedup_core.passes.allreduce.loops import plan_loops
 from dedup_core.passes.allreduce.postpone import Miss, carry_out
 from dedup_core.passes.endomorphism.copies import apply_f
-from dedup_core.passes.endomorphism.guards import Guards
+from dedup_core.passes.endomorphism.guards import Guards, record
 
 
 def simplify(rewriter: Rewriter) -> None:
@@ -31,7 +31,7 @@ def simplify(rewriter: Rewriter) -> None:
         carry_out(plans, calls, rewriter)
     rule.explain(rewriter)
     for ops, refusal in misses:
-        refusal.record(rewriter, ops)
+        record(refusal, rewriter, ops)
 
 
 def _drop_unused_operands(guards: Guards) -> bool:

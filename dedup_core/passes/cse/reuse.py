@@ -11,6 +11,7 @@ from dedup_core.analysis.equivalence import Equivalence, Head
 from dedup_core.analysis.nesting import Nesting
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import mention
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import info_of
@@ -111,7 +112,7 @@ class Reuse:
             return False  # Constants in two separate regions are too common to be worth a word.
         if objection := self._objection(new, earlier, elided):
             rule, reason, blocker = objection
-            self._rewriter.decline([earlier.op, op], rule=rule, reason=reason, blocker=blocker)
+            self._rewriter.decline([earlier.op, op], Refusal(rule, reason, blocker))
             return False
         if new.effect.reads:
             rule = "repeated load"
@@ -165,7 +166,7 @@ class Reuse:
         """Say why an op is not the one with a slightly different key, if there is such a one."""
         earlier = self._available.nearest(look_alike)
         if earlier is not None and earlier is not new and earlier.scope.open:
-            self._rewriter.decline([earlier.op, new.op], rule=rule, reason=_reason(rule, new.op.name))
+            self._rewriter.decline([earlier.op, new.op], Refusal(rule, _reason(rule, new.op.name)))
 
 
 @cache

@@ -11,7 +11,7 @@ places, in `match`; checks what must hold for any instance, in `guards`; rewrite
 why a near miss stays, in `explain`.
 """
 
-from dedup_core.passes.endomorphism.guards import Refusal
+from dedup_core.ir.refusal import Refusal
 from dedup_core.passes.endomorphism.rule import Endomorphism
 
 __all__ = ["Endomorphism", "Refusal"]

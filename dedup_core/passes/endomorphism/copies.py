@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from dedup_core.ir.bindings import Op, Type, Value, ir_of
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.navigate import attribute, attributes, blocks_in
-from dedup_core.ops.loops import result_number
+from dedup_core.ir.llvm19 import attribute, attributes
+from dedup_core.ir.navigate import blocks_in, result_number
 from dedup_core.passes.endomorphism.algebra import ADDITION_FOR, is_subtraction
 
 _NO_PROMISE = {"overflowFlags": "#arith.overflow<none>", "fastmath": "#arith.fastmath<none>"}

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.navigate import mention, users
+from dedup_core.ir.refusal import Refusal
 from dedup_core.passes.endomorphism.algebra import rounds
-from dedup_core.passes.endomorphism.guards import NOT_EXACT, Guards, Refusal
+from dedup_core.passes.endomorphism.guards import NOT_EXACT, Guards, record
 
 MAX_TRAILS = 4
 """Trails through one op. The bound keeps the time linear when a long sum has many different `f` ops."""
@@ -49,7 +50,7 @@ def _follow(guards: Guards, start: Trail, trails: dict[Op, list[Trail]]) -> None
             alike = next((other for other in earlier if guards.compatible(start.f, other.f)), None)
             if alike is not None or (earlier and not crossed):
                 met, crossed = alike or earlier[0], True
-                _why(guards, g, longer, met).record(guards.rewriter, [start.f, met.f])
+                record(_why(guards, g, longer, met), guards.rewriter, [start.f, met.f])
             if alike is None and len(earlier) < MAX_TRAILS:
                 earlier.append(longer)
                 stack.append((g.results[0], longer))

@@ -1,14 +1,16 @@
 """When an `f` may move past a `g`: what the instance says, and what must hold for every instance."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from dedup_core.analysis.divergence import Divergence, out_of_step
 from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Block, Op
-from dedup_core.ir.navigate import block_of, mention, ops_in, producer, walk
+from dedup_core.ir.llvm19 import block_of
+from dedup_core.ir.navigate import mention, ops_in, producer, walk
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.types import is_float
 from dedup_core.ops.table import entry, info_of
@@ -21,22 +23,8 @@ Pattern = str | Collection[str] | Callable[[Op], bool]
 """Some ops: by name ("arith.addf"), by the table's algebra ("add"), by several of these, or by a test."""
 
 
-@dataclass(frozen=True)
-class Refusal:
-    """A "no" that says why."""
-
-    rule: str
-    """A short name for the guard."""
-    reason: str
-    blocker: Op | None = None
-
-    def __bool__(self) -> Literal[False]:
-        return False
-
-    def record(self, rewriter: Rewriter, ops: Collection[Op]) -> None:
-        rewriter.decline(
-            dict.fromkeys(ops), rule=self.rule, reason=sentence(self.reason), blocker=self.blocker
-        )
+def record(refusal: Refusal, rewriter: Rewriter, ops: Collection[Op]) -> None:
+    rewriter.decline(dict.fromkeys(ops), replace(refusal, reason=sentence(refusal.reason)))
 
 
 Answer = bool | Refusal

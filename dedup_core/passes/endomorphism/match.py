@@ -12,7 +12,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from dedup_core.ir.bindings import Block, Op, Value
-from dedup_core.ir.navigate import block_of, producer, users
+from dedup_core.ir.llvm19 import block_of
+from dedup_core.ir.navigate import producer, users
 from dedup_core.passes.endomorphism.algebra import acts_on_each_term, is_shared, joins_with, rounds
 from dedup_core.passes.endomorphism.guards import Guards
 

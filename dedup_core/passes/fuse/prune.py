@@ -6,7 +6,8 @@ the position. `cse` can't remove half an op, and the needless half takes longer 
 
 from dedup_core.ir.bindings import Op, Value, ir_of
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.navigate import attributes, mention, users
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import mention, users
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.passes.fuse.order import used_by
 from dedup_core.passes.fuse.structured import Structured, body_of

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.navigate import mention, producer, walk
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.types import is_tensor
 from dedup_core.ops.table import info_of
@@ -23,7 +24,7 @@ class Reason(NamedTuple):
     def record(self, ops: list[Op], rewriter: Rewriter) -> None:
         sentence = f"{self.clause[0].upper()}{self.clause[1:]}."
         blocker = None if self.blocker is None or self.blocker in ops else self.blocker
-        rewriter.decline(ops, rule=self.rule, reason=sentence, blocker=blocker)
+        rewriter.decline(ops, Refusal(self.rule, sentence, blocker))
 
 
 def why_unfit(node: Structured, order: Order, effects: Effects) -> Reason | None:

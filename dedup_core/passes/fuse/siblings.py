@@ -13,7 +13,8 @@ from collections.abc import Hashable, Sequence
 from dedup_core.analysis.effects import Effects
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.navigate import attributes, mention, producer
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import mention, producer
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.passes.fuse.build import Builder
 from dedup_core.passes.fuse.dependences import Dependences

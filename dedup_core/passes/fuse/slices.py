@@ -11,7 +11,8 @@ from itertools import chain
 
 from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import attributes, producer
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import producer
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ir.types import is_tensor
 from dedup_core.model.graphs import postorder

@@ -7,7 +7,8 @@ from functools import lru_cache
 from typing import TypeAlias
 
 from dedup_core.ir.bindings import Op, Value, ir_of
-from dedup_core.ir.navigate import attribute, ops_in
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import ops_in
 from dedup_core.ir.types import element_type, is_tensor, shape_of
 
 Map: TypeAlias = tuple[int | str, ...]

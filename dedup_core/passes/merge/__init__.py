@@ -15,7 +15,9 @@ from dedup_core.analysis.references import References
 from dedup_core.analysis.symbols import Symbols, enclosing_function, is_private, symbol_name
 from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.edit import Edit
-from dedup_core.ir.navigate import attributes, mention, walk
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import mention, walk
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.model.graphs import components, postorder
 from dedup_core.ops.semantics import Role
@@ -49,7 +51,7 @@ def _merge_twins(rewriter: Rewriter) -> bool:
                 forwarded |= _forward(rewriter, references, twin, survivor, uses.get(number, []))
             elif number in fixed and (user := rewriter.op(fixed[number])) is not None:
                 reason = f"@{symbol_name(twin)} is named where it can't be changed, in {mention(user)}."
-                rewriter.decline([survivor, twin], rule="fixed reference", reason=reason, blocker=user)
+                rewriter.decline([survivor, twin], Refusal("fixed reference", reason, user))
             else:
                 reason = (
                     f"@{symbol_name(twin)} is identical to @{symbol_name(survivor)}, which takes its place."

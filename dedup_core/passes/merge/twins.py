@@ -9,7 +9,9 @@ from dedup_core.analysis.references import References
 from dedup_core.analysis.symbols import enclosing_function, has_body, symbol_name, with_role
 from dedup_core.ir.attributes import Named
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.navigate import attributes, mention, walk
+from dedup_core.ir.llvm19 import attributes
+from dedup_core.ir.navigate import mention, walk
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry, info_of
@@ -77,7 +79,7 @@ class _Comparison:
             if first is not function:
                 rule, cause, blocker = self._difference(first, function)
                 reason = f"@{symbol_name(first)} and @{symbol_name(function)} {cause}."
-                self._rewriter.decline([first, function], rule=rule, reason=reason, blocker=blocker)
+                self._rewriter.decline([first, function], Refusal(rule, reason, blocker))
 
     def _difference(self, first: Op, second: Op) -> tuple[str, str, Op | None]:
         if not has_body(second):
