@@ -57,7 +57,7 @@ def combine(effects: Iterable[Effect]) -> Effect:
 
 
 class Effects:
-    """Works out effects and remembers them. Make a new one after creating ops."""
+    """Works out effects and remembers them. They stay safe to use while ops are only removed."""
 
     def __init__(self, ids: Ids, through_tensors: Container[Access] = tuple(Access)) -> None:
         """`through_tensors` are the accesses that count where a tensor shares its memory with a buffer."""

@@ -43,7 +43,7 @@ def _may_be_table(name: str) -> bool:
 
 
 class Symbols:
-    """A module's symbols as they are now. Make a new one after adding or removing a function."""
+    """A module's symbols as they are now. Its lookups stay true until a function comes or goes."""
 
     def __init__(self, ids: Ids) -> None:
         self.ids = ids

@@ -2,9 +2,10 @@
 
 import re
 
-from dedup_core.ir.bindings import Op, ir_of
+from dedup_core.ir.attributes import meaning
+from dedup_core.ir.bindings import Op
 from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import blocks_in, mention, producer, standalone_text
+from dedup_core.ir.navigate import blocks_in, mention, producer
 
 HLO_DIALECTS = frozenset({"stablehlo", "mhlo", "chlo", "sdy"})
 _DIALECTS = HLO_DIALECTS | {
@@ -62,10 +63,7 @@ def _is_elided(op: Op) -> bool:
     if not op.name.endswith(("constant", "const", "global")):
         return False
     data = (attribute(op, key) for key in ("value", "values", "initial_value"))
-    inline = ir_of(op).DenseElementsAttr
-    if not any(not isinstance(held, inline) and str(held).startswith("dense_resource") for held in data):
-        return False
-    return '"0x' not in standalone_text(op).partition("dialect_resources")[2]
+    return any(held is not None and meaning(op, held) is None for held in data)
 
 
 def _is_plain_llvm(op: Op) -> bool:

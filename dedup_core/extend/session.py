@@ -52,7 +52,7 @@ class Session:
             raise Misuse(f"It has not finished after {self._seconds:.0f} seconds. Look for an endless loop.")
 
     def is_pure(self, op: bindings.Op) -> bool:
-        self._effects = self._effects or Effects(self.rewriter.ids)
+        self._effects = self._effects or self.rewriter.analysis(Effects)
         return not info_of(op).terminator and self._effects.of(op).pure
 
     def fingerprint(self, op: bindings.Op) -> int:

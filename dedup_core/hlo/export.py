@@ -4,6 +4,7 @@ import re
 
 from dedup_core.analysis.symbols import Symbols, has_body, is_private, symbol_name, with_role
 from dedup_core.hlo import xla
+from dedup_core.ir.attributes import RESOURCE, with_resources_inline
 from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.llvm19 import attribute
@@ -14,16 +15,13 @@ from dedup_core.ops.table import entry
 
 # The exporter also takes the few arith, shape and tensor ops that compute dynamic shapes.
 _DIALECTS = ("builtin", "func", "stablehlo", "mhlo", "chlo", "sdy", "arith", "shape", "tensor")
-_SYMBOL = r'"(?:[^"\\]|\\.)*"|[^\s>:]+'
-_RESOURCE_USE = re.compile(rf"dense_resource<({_SYMBOL})>")
-_RESOURCE_DATA = re.compile(rf'^ +({_SYMBOL}): "0x.{{8}}(\w*)"', re.MULTILINE)  # 8 digits give the alignment.
 
 
 def hlo_text(ids: Ids, tuple_argument: bool, tuple_result: bool) -> str:
     """Export a module, in the worker. XLA gives each reduce a computation of its own."""
     _require_exportable(ids)
     root = ids.module.operation
-    mlir = _with_resources_inline(_text_with_main(root))
+    mlir = _with_all_data(_text_with_main(root))
     # Without locations of the user's, the metadata would only cite lines of the text that we hand over.
     has_locations = re.search(r'^#loc\d* = loc\((?!"-":|unknown)', mlir, re.MULTILINE) is not None
     text = xla.to_hlo(mlir, has_locations, tuple_argument, tuple_result)
@@ -70,17 +68,12 @@ def _text_with_main(root: Op) -> str:
     return text
 
 
-def _with_resources_inline(mlir: str) -> str:
+def _with_all_data(mlir: str) -> str:
     """The exporter takes only constants that hold their data themselves."""
-    program, _, resources = mlir.partition("\n{-#\n")
-    data = dict(_RESOURCE_DATA.findall(resources))
-
-    def inline(use: re.Match[str]) -> str:
-        if use[1] not in data:
-            raise DedupError(
-                f"The data of {use[0]} is left out, and HLO needs every constant in full. "
-                "Export the model with its weights, or pass them as arguments."
-            )
-        return f'dense<"0x{data[use[1]]}">'
-
-    return _RESOURCE_USE.sub(inline, program)
+    program = with_resources_inline(mlir.partition("\n{-#\n")[0], mlir)
+    if missing := RESOURCE.search(program):
+        raise DedupError(
+            f"The data of {missing[0]} is left out, and HLO needs every constant in full. "
+            "Export the model with its weights, or pass them as arguments."
+        )
+    return program

@@ -6,14 +6,16 @@ it has asked for its removal. `rewriter.op(id)` says whether an op still exists.
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TypeVar, cast
 
-from dedup_core.analysis.symbols import Symbols
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.refusal import Refusal
 from dedup_core.model.options import Options
 from dedup_core.model.trace import Missed, Rewrite, Trace
+
+Analysis = TypeVar("Analysis")
 
 
 class StepLimitReached(Exception):
@@ -28,8 +30,9 @@ class Rewriter:
         self.options = options
         self.pass_name = ""
         self.ids = ids
-        self.called_at_start = Symbols(self.ids).called() if "merge" in options.passes else set()
-        """The functions that `merge` may remove if they lose their last caller."""
+        self.called_at_start: set[int] = set()
+        """The ids of the functions that had a caller before the first pass. The schedule fills it in."""
+        self._analyses: dict[object, object] = {}
         self._input_size = len(self.ids.ops)
         self._limit = limit
         self._rewrites: list[Rewrite] = []
@@ -50,12 +53,23 @@ class Rewriter:
         """The ops with a wanted name, by id. Far cheaper than a walk."""
         return self.ids.find(wanted)
 
+    def analysis(self, kind: Callable[[Ids], Analysis]) -> Analysis:
+        """An analysis of the module as it is now, such as `Symbols`. It is shared until the next step.
+
+        To ask after every step would take quadratic time. So a pass asks once for a round of steps that
+        leave the answers true, and holds on to what it got.
+        """
+        if kind not in self._analyses:
+            self._analyses[kind] = kind(self.ids)
+        return cast(Analysis, self._analyses[kind])
+
     @contextmanager
     def rewrite(self, rule: str, reason: str, *, reorders_floats: bool = False) -> Iterator[Edit]:
         """Make several edits as one step. Decide first: a step can't be undone."""
         self._start_step()
         edit = Edit(self.ids)
         yield edit
+        self._analyses.clear()  # Those that were made between two of the edits.
         self._rewrites.append(edit.record(self.pass_name, rule, reason, reorders_floats))
 
     def replace(self, op: Op, *, by: Op, rule: str, reason: str) -> None:
@@ -85,3 +99,4 @@ class Rewriter:
     def _start_step(self) -> None:
         if len(self._rewrites) == self._limit:
             raise StepLimitReached
+        self._analyses.clear()

@@ -3,6 +3,7 @@
 from contextlib import suppress
 from itertools import cycle, islice
 
+from dedup_core.analysis.symbols import Symbols
 from dedup_core.ir.bindings import ir_of
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.rewriter import Rewriter, StepLimitReached
@@ -21,6 +22,8 @@ def run_passes(ids: Ids, options: Options, limit: int | None = None) -> Trace:
     root = ids.module.operation
     ir = ir_of(root)
     rewriter = Rewriter(ids, options, limit)
+    if "merge" in options.passes:
+        rewriter.called_at_start = rewriter.analysis(Symbols).called()
     with root.context, ir.Location.unknown(), suppress(StepLimitReached):
         _settle(rewriter)
     try:

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dedup_core import DedupError, Options, Rewrite, dedup
+from dedup_core.analysis.symbols import Symbols
+from dedup_core.ir.ids import Ids
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.model.trace import Trace
 from tests.support import CASES, read
@@ -56,10 +58,22 @@ def test_threads_get_the_same_answer_and_leave_the_collector_on():
 
 def test_the_rewriter_refuses_to_erase_a_used_op():
     module = read(CHAIN).open()
-    rewriter = Rewriter(module.operation, Options())
+    rewriter = Rewriter(Ids(module), Options())
     with pytest.raises(ValueError, match="still has users"):
         rewriter.erase(rewriter.find(lambda name: name == "arith.addi")[0], rule="dead", reason="Wrong.")
     assert module.operation.verify()
+
+
+def test_an_analysis_is_shared_until_the_next_step():
+    text = "func.func private @f()\nfunc.func private @g()"
+    rewriter = Rewriter(Ids(read(text).open()), Options())
+    assert rewriter.analysis(Symbols) is rewriter.analysis(Symbols)
+    assert set(rewriter.analysis(Symbols).calls) == {0, 1, 2}
+    rewriter.erase(rewriter.ids[1], rule="dead", reason="Unused.")
+    with rewriter.rewrite("dead", "Unused.") as edit:
+        assert set(rewriter.analysis(Symbols).calls) == {0, 2}
+        edit.erase(rewriter.ids[2])
+    assert set(rewriter.analysis(Symbols).calls) == {0}
 
 
 def test_the_summary_gives_what_changed():

@@ -2,6 +2,7 @@
 
 from itertools import pairwise
 
+from dedup_core.ir.attributes import with_resources_inline
 from dedup_core.ir.bindings import JAXLIB, Module, Op, Type, Value
 from dedup_core.ir.llvm19 import attribute
 from dedup_core.ir.navigate import blocks_in, ops_in, standalone_text, users, walk
@@ -14,11 +15,8 @@ def inline_resources(module: Module) -> None:
     for op in walk(module.operation):
         value = attribute(op, "value") if op.name.endswith(".constant") else None
         if value is not None and not isinstance(value, ir.DenseElementsAttr):
-            blob = standalone_text(op).partition("dialect_resources")[2].partition('"0x')[2].partition('"')[0]
-            alignment_digits = 8
-            op.attributes["value"] = ir.Attribute.parse(
-                f'dense<"0x{blob[alignment_digits:]}"> : {op.result.type}'
-            )
+            inline = with_resources_inline(str(value), standalone_text(op))
+            op.attributes["value"] = ir.Attribute.parse(inline)
 
 
 def inline_async(module: Module) -> None:

@@ -36,7 +36,7 @@ def run(rewriter: Rewriter) -> None:
 
 def _merge_twins(rewriter: Rewriter) -> bool:
     """Returns whether a function got a new body, which may be the twin of another."""
-    references = References(Symbols(rewriter.ids))
+    references = References(rewriter.analysis(Symbols))
     groups = find_twins(rewriter, references)
     uses = _uses(rewriter, references) if groups else {}
     forwarded = False
@@ -119,7 +119,7 @@ def _uses(rewriter: Rewriter, references: References) -> Uses:
 
 def _remove_orphans(rewriter: Rewriter) -> None:
     """Remove the private functions that had callers until a pass removed them."""
-    symbols = Symbols(rewriter.ids)
+    symbols = rewriter.analysis(Symbols)
     suspects = {f for f in rewriter.called_at_start if (op := rewriter.op(f)) and is_private(op)}
 
     def unreachable(mentions: dict[int, list[int]]) -> set[int]:
