@@ -1,6 +1,7 @@
 """Timing, peak memory and tables."""
 
 import gc
+import re
 import subprocess
 import sys
 import time
@@ -28,9 +29,13 @@ def python(*arguments: str | Path) -> str:
 
 
 def peak_bytes(statement: str, path: Path) -> int:
-    """The peak memory of a new interpreter that runs a statement on the `text` of a file. Linux only."""
-    script = f"text = open({str(path)!r}).read()\n{statement}\nprint(open('/proc/self/status').read())"
-    return 1024 * int(python("-c", script).partition("VmHWM:")[2].split()[0])
+    """The peak memory of a new interpreter and its worker, for a statement on a file's `text`. Linux only."""
+    script = f"""text = open({str(path)!r}).read()
+{statement}
+import psutil
+for process in (psutil.Process(), *psutil.Process().children()):
+    print(open(f"/proc/{{process.pid}}/status").read())"""
+    return 1024 * sum(map(int, re.findall(r"VmHWM:\s*(\d+)", python("-c", script))))
 
 
 def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

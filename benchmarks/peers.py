@@ -7,7 +7,14 @@ from functools import partial
 from pathlib import Path
 
 from dedup_core.ir.bindings import Build
-from dedup_core.read import read
+from dedup_core.ir.program import Program
+from dedup_core.read.input import Input
+from dedup_core.read.sources import source_of
+from dedup_core.read.split import Section
+
+
+def read(path: Path) -> Program:
+    return Input(Section(source_of(path).text)).read()
 
 
 def mlir(text: str, build: Build, passes: str = "cse") -> str:

@@ -16,7 +16,6 @@ from benchmarks.measure import Job, best_seconds, peak_bytes, python, seconds, t
 from dedup_core import dedup
 from dedup_core.ir.bindings import Build
 from dedup_core.model.options import DEFAULT_PASSES
-from dedup_core.read import read
 
 Rows = Iterator[list[object]]
 
@@ -30,7 +29,7 @@ class Input:
 
     @classmethod
     def of(cls, path: Path) -> "Input":
-        program = read(path)
+        program = peers.read(path)
         return cls(path, program.text, program.build, dedup(path, []).stats.before.ops)
 
     def mlir(self) -> str:
@@ -148,7 +147,7 @@ start = time.perf_counter(); shell.run_line_magic("load_ext", "nbext"); print(ti
     for _ in range(3):
         for _ in range(100):
             _cell(shell, small)
-        sizes.append(psutil.Process().memory_info().rss)
+        sizes.append(sum(each.memory_info().rss for each in (psutil.Process(), *psutil.Process().children())))
     rows.append(["Growth from run 100 to run 300 of one cell", f"{(sizes[-1] - sizes[0]) / 2**20:.1f} MiB"])
     table("The kernel", ["What", "Measured"], rows)
 

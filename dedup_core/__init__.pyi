@@ -1,5 +1,6 @@
 from dedup_core.api import dedup as dedup
 from dedup_core.extend import New as New
+from dedup_core.extend import register_op as register_op
 from dedup_core.extend import register_pass as register_pass
 from dedup_core.ir.refusal import Refusal as Refusal
 from dedup_core.model.errors import DedupError as DedupError
@@ -10,7 +11,6 @@ from dedup_core.model.trace import Missed as Missed
 from dedup_core.model.trace import Rewrite as Rewrite
 from dedup_core.model.verdict import Verdict as Verdict
 from dedup_core.ops.semantics import OpInfo as OpInfo
-from dedup_core.ops.table import register_op as register_op
 from dedup_core.passes.endomorphism import Endomorphism as Endomorphism
 from dedup_core.read.builds import register_build as register_build
 from dedup_core.result import Result as Result

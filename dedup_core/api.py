@@ -48,7 +48,7 @@ def run(given: object, options: Options, *, snapshot_first: bool = False) -> Res
         try:
             outcomes.append(_run_one(source, section, options, batch, snapshot_first))
         except InputError as error:
-            outcomes.append(error)
+            outcomes.append(DedupError(str(error)))
     failures = sum(isinstance(outcome, DedupError) for outcome in outcomes)
     if failures and not sections[-1].dump_title and not any(section.is_hlo for section in sections):
         # `// -----` may be a mere rule between functions that call each other or share aliases.

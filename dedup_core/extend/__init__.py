@@ -13,6 +13,6 @@ MLIR's own handles crash Python when they are misused. The ones here check every
 from dedup_core.extend.handles import Op, Value
 from dedup_core.extend.module import Module
 from dedup_core.extend.recipes import New
-from dedup_core.extend.register import register_pass
+from dedup_core.extend.register import register_op, register_pass
 
-__all__ = ["Module", "New", "Op", "Value", "register_pass"]
+__all__ = ["Module", "New", "Op", "Value", "register_op", "register_pass"]

@@ -4,6 +4,7 @@ So a pass never chooses a place, and no op is left over from a rewrite that it a
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from dedup_core.extend.handles import Number, Op, Value, unwrap_op, unwrap_value
@@ -13,6 +14,10 @@ from dedup_core.ir.edit import Edit
 from dedup_core.ir.navigate import ancestors, mention
 from dedup_core.ir.types import element_type, is_float, is_tensor
 from dedup_core.ops.table import entry
+from dedup_core.read.input import Input
+from dedup_core.read.split import Section
+from dedup_core.worker.client import call
+from dedup_core.worker.supervisor import Crash
 
 
 class New:
@@ -151,10 +156,22 @@ class Builder:
         return self.created[-1]
 
     def _parse(self, kind: Any, text: object, expected: str) -> Any:
+        if _crashes_mlir(str(text)):
+            raise Misuse(f"{text!r} is not {expected}.")
         try:
             return kind.parse(str(text))
         except self._ir.MLIRError:
             raise Misuse(f"{text!r} is not {expected}.") from None
+
+
+@lru_cache(1000)
+def _crashes_mlir(attribute: str) -> bool:
+    """The worker tries a text before this process does. A type is an attribute too."""
+    try:
+        call(Input.try_out, Input(Section(f"module attributes {{new.a = {attribute}}} {{}}")))
+    except Crash:
+        return True
+    return False
 
 
 def first_complaint(error: Any) -> str:

@@ -1,4 +1,4 @@
-"""Turn a user's function or endomorphism into a pass that reports its mistakes as errors."""
+"""Add a user's ops to the table, and turn their functions into passes that report mistakes as errors."""
 
 import traceback
 from collections.abc import Callable, Iterator
@@ -15,13 +15,27 @@ from dedup_core.ir.bindings import ir_of
 from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter, StepLimitReached
 from dedup_core.model.errors import DedupError, OptionError
-from dedup_core.ops.table import BUILT_IN
+from dedup_core.ops.semantics import PURE, OpInfo
+from dedup_core.ops.table import BUILT_IN, add_op
 from dedup_core.passes.endomorphism import Endomorphism
 from dedup_core.passes.registry import add_pass
+from dedup_core.worker.pickled import Pickled
 
 _Rule = TypeVar("_Rule", bound=Callable[[Module], object] | Endomorphism)
 
 _OUR_CODE = Path(__file__).parents[1]
+
+
+def register_op(name: str, info: OpInfo = PURE) -> None:
+    """Say what an op means, so that the passes no longer treat it as opaque. By default it is pure."""
+    if not isinstance(name, str) or "." not in name:
+        raise OptionError(f"register_op: {name!r} is not an op's name. Give its dialect too: 'toy.add'.")
+    if not isinstance(info, OpInfo):
+        raise OptionError(f"register_op: {info!r} is not an OpInfo. Give one, such as OpInfo(commutes=True).")
+    if name in BUILT_IN:
+        raise OptionError(f"register_op: the meaning of {name} is built in. Register only opaque ops.")
+    Pickled.of(info, "register_op")  # Refuse it now, if it can't reach the worker.
+    add_op(name, info)
 
 
 @overload

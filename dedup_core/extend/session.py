@@ -11,6 +11,7 @@ from dedup_core.ir import bindings
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.model.errors import DedupError
 from dedup_core.ops.table import info_of
+from dedup_core.worker.client import raise_if_stopped
 
 # Each limit is a base, and a share for every op of the module.
 STEPS, STEPS_PER_OP = 1000, 10
@@ -40,6 +41,7 @@ class Session:
 
     def check(self) -> None:
         """Raise if the pass may not go on."""
+        raise_if_stopped()
         if not self.is_open:
             raise Misuse("This belongs to a run that is over. A pass can't keep ops or values for later.")
         if self.rewriter.steps - self._first_step > self._steps:

@@ -3,22 +3,14 @@
 from itertools import islice
 
 from dedup_core.ir.bindings import Op
-from dedup_core.model.errors import OptionError
 from dedup_core.ops import buffers, control, hlo, llvm, scalars, tensors, torch
-from dedup_core.ops.semantics import OPAQUE, PURE, OpInfo
+from dedup_core.ops.semantics import OPAQUE, OpInfo
 
 BUILT_IN = control.OPS | scalars.OPS | buffers.OPS | tensors.OPS | llvm.OPS | hlo.OPS | torch.OPS
 _TABLE = dict(BUILT_IN)
 
 
-def register_op(name: str, info: OpInfo = PURE) -> None:
-    """Say what an op means, so that the passes no longer treat it as opaque. By default it is pure."""
-    if not isinstance(name, str) or "." not in name:
-        raise OptionError(f"register_op: {name!r} is not an op's name. Give its dialect too: 'toy.add'.")
-    if not isinstance(info, OpInfo):
-        raise OptionError(f"register_op: {info!r} is not an OpInfo. Give one, such as OpInfo(commutes=True).")
-    if name in BUILT_IN:
-        raise OptionError(f"register_op: the meaning of {name} is built in. Register only opaque ops.")
+def add_op(name: str, info: OpInfo) -> None:
     _TABLE[name] = info
 
 

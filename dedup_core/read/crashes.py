@@ -7,6 +7,7 @@ starts of the text, and the first that it dies of ends in the line.
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 
 from dedup_core.model.errors import DedupError
 from dedup_core.model.fault import Fault
@@ -14,7 +15,6 @@ from dedup_core.read.builds import builds_for
 from dedup_core.read.input import Input
 from dedup_core.read.lexical import abridge, code_of
 from dedup_core.worker.client import call
-from dedup_core.worker.server import begin
 from dedup_core.worker.supervisor import Crash, Limits
 
 _DIAGNOSTIC = re.compile(r'loc\("-":(\d+):\d+\): error: ([^\n]{1,300})')
@@ -78,12 +78,12 @@ def _complaint(source: Input, line: int) -> str:
 
 
 def _read_starts(source: Input, counts: list[int]) -> None:
-    lines = source.section.text.split("\n")
+    section = source.section
+    lines = section.body.split("\n")
     for count in counts:
         print(f"\ntrial of {count} lines", flush=True)
-        begin("looking for the line")
-        with suppress(Fault):
-            source.parse(_closed("\n".join(lines[:count]))).print_and_parse()
+        start = _closed("\n".join(lines[: count - section.first_line + 1]))
+        replace(source, section=section._replace(body=start)).try_out()
 
 
 def _closed(start: str) -> str:

@@ -1,9 +1,11 @@
 """One module of the user's text, with all that decides how it is read."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from dedup_core.ir.program import Contexts, Program
+from dedup_core.model.errors import InputError
 from dedup_core.model.fault import Fault
 from dedup_core.read.builds import OwnBuilds, own_builds
 from dedup_core.read.parse import parse
@@ -26,10 +28,11 @@ class Input:
     """Inputs with the same number, the pieces of one file, share their MLIR contexts."""
 
     def read(self, *, upstream: bool = True) -> Program:
-        """Runs in the worker. Raises a `DedupError` that says why, if the text is no MLIR module."""
-        text = self.section.text
+        """Runs in the worker. Raises an `InputError` that says why, if the text is no MLIR module."""
+        text, is_excerpt = self.section.text, bool(self.section.dump_title)
+        shared = None if self.batch is None else _contexts.setdefault(self.batch, Contexts())
         try:
-            program = self.parse(text, upstream)
+            program = parse(text, self.builds, shared, is_excerpt=is_excerpt, upstream=upstream)
         except Fault as fault:
             raise fault.error(text, self.name) from None
         if len(self.section.body) <= TYPED_SIZE:  # Report now the typos that only crash the printer.
@@ -37,6 +40,7 @@ class Input:
         begin("working on the program")
         return program
 
-    def parse(self, text: str, upstream: bool = True) -> Program:
-        shared = None if self.batch is None else _contexts.setdefault(self.batch, Contexts())
-        return parse(text, self.builds, shared, is_excerpt=bool(self.section.dump_title), upstream=upstream)
+    def try_out(self) -> None:
+        """Read and print, to learn only whether the worker survives that."""
+        with suppress(InputError):
+            self.read().print_and_parse()

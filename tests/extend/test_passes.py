@@ -51,8 +51,8 @@ def test_a_pass_gets_trace_steps_picture_and_check():
         ("mine", "A shift is cheaper."),
     ]
     assert [count_ops(result.rerun(steps=steps).after)["arith.shli"] for steps in range(3)] == [0, 0, 1]
-    names = result.version("after").ids.names
-    assert "arith.shli" in [names[heir] for heir in result.trace.survivors(names.index("arith.muli"))]
+    (product,) = result.snapshot("before").find(lambda kind: kind.name == "arith.muli")
+    assert "arith.shli" in [result.snapshot("after")[op].name for op in result.trace.survivors(product.id)]
     assert "shli" in result.graph("after").source
     assert result.check().status == "same"
 

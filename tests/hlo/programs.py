@@ -1,7 +1,7 @@
 """Small HLO modules, put together from parts."""
 
 from dedup_core import dedup
-from dedup_core.hlo import read_hlo
+from dedup_core.hlo.parse import parse
 
 
 def reducer(name, root="add(a, b)", more=""):
@@ -35,7 +35,7 @@ REDUCERS = two_reduces(reducer("f"), reducer("g"))
 
 
 def names(text):
-    return [computation.name for computation in read_hlo(text).module.computations]
+    return [computation.name for computation in parse(text).computations]
 
 
 def merged(text):

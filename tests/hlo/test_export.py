@@ -3,7 +3,7 @@
 import pytest
 
 from dedup_core import DedupError, check, dedup
-from dedup_core.hlo import read_hlo
+from dedup_core.hlo.parse import parse
 from tests.support import CASES, outside_inputs
 
 T = "tensor<2xi32>"
@@ -14,7 +14,7 @@ def main(body, name="main", arguments=""):
 
 
 def reducers(text):
-    return len(read_hlo(text).module.reducers)
+    return len(parse(text).reducers)
 
 
 def test_identical_reducers_are_written_once_with_merge_alone():
@@ -43,14 +43,14 @@ def test_resources_are_written_in_full():
 
 def test_the_only_public_function_is_the_entry_whatever_its_name():
     result = dedup(main(f"%0 = stablehlo.negate %x : {T}", "forward", f"%x: {T}"))
-    assert "negate" in read_hlo(result.hlo()).module.entry.text
+    assert "negate" in parse(result.hlo()).entry.text
     assert "@forward" in result.after
 
 
 def test_the_number_of_devices_is_stated():
     function = main(f"%0 = stablehlo.iota dim = 0 : {T}")
     text = f"module attributes {{mhlo.num_partitions = 4 : i32}} {{{function}}}"
-    assert "num_partitions=4" in read_hlo(dedup(text).hlo()).module.header
+    assert "num_partitions=4" in parse(dedup(text).hlo()).header
 
 
 @pytest.mark.parametrize(

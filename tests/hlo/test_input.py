@@ -5,7 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from dedup_core import DedupError, dedup
-from dedup_core.hlo import read_hlo, worker
+from dedup_core.hlo.parse import parse
+from dedup_core.hlo.stablehlo import stablehlo_text
+from dedup_core.worker.supervisor import Limits
 from tests.hlo.programs import REDUCERS, module, reduce, reducer, two_reduces
 from tests.support import count_ops, outside_inputs
 
@@ -88,7 +90,7 @@ def test_without_merge_nothing_is_shared():
 def test_the_signature_and_settings_survive_the_way_back(text):
     result = dedup(text)
     assert result.output.count(" tanh(") == 1
-    assert result.calls("after").header == read_hlo(text).module.header
+    assert result.calls("after").header == parse(text).header
 
 
 def test_metadata_survives_the_way_back():
@@ -123,7 +125,7 @@ def test_what_would_not_come_back_is_left_to_merge(text, cause):
 )
 def test_the_number_of_devices_is_read_from_the_collectives(group, attribute):
     text = module(reducer("f") + reducer("g"), reduce("f"), f"all-reduce(one), {group}, to_apply=g")
-    assert attribute in read_hlo(text).stablehlo.text
+    assert attribute in stablehlo_text(parse(text))
 
 
 @pytest.mark.parametrize(
@@ -148,15 +150,15 @@ def test_bad_input_is_explained_and_the_next_is_read(body, message):
 
 
 def test_xla_is_stopped_when_it_takes_too_long(monkeypatch):
-    monkeypatch.setattr(worker, "TIME_LIMIT", 0.001)
-    with pytest.raises(DedupError, match="took more than"):
-        read_hlo(entry("".join(f"c.{n} = f32[] constant({n})\n" for n in range(30_000))))
+    monkeypatch.setattr("dedup_core.worker.client.Limits", lambda: Limits(seconds=0.001))
+    with pytest.raises(DedupError, match="passed its time limit"):
+        parse(entry("".join(f"c.{n} = f32[] constant({n})\n" for n in range(30_000))))
 
 
 def test_threads_get_their_own_answers():
     texts = [REDUCERS.replace("HloModule m", f"HloModule m{n}") for n in range(12)]
     with ThreadPoolExecutor(4) as pool:
-        headers = [program.module.header for program in pool.map(read_hlo, texts)]
+        headers = [hlo.header for hlo in pool.map(parse, texts)]
     assert [header.split(",")[0] for header in headers] == [f"HloModule m{n}" for n in range(12)]
 
 

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dedup_core import dedup
-from dedup_core.hlo import Call, Use, read_hlo
+from dedup_core.hlo import Call, Use
+from dedup_core.hlo.parse import parse
 from tests.hlo.programs import REDUCERS, merged, module, names, reduce, reducer, two_reduces
 from tests.support import outside_inputs
 
@@ -164,7 +165,7 @@ def test_each_step_is_valid_hlo():
 )
 def test_each_distinct_reducer_is_left_once_and_each_reduce_keeps_its_meaning(bodies):
     def meanings(text):
-        hlo = read_hlo(text).module
+        hlo = parse(text)
         by_name = {each.name: {one.name: one for one in each.instructions} for each in hlo.computations}
         found = {}
         for caller in hlo.entry.instructions:

@@ -2,9 +2,10 @@
 
 import pytest
 
-from dedup_core import dedup
-from dedup_core.hlo import read_hlo
+from dedup_core import Options, dedup
 from dedup_core.hlo.compare import lost
+from dedup_core.hlo.parse import parse
+from dedup_core.runs.round_trip import RoundTrip
 from tests.hlo.programs import reducer
 
 CALLEES = f"""{reducer("sum")}
@@ -37,7 +38,7 @@ ENTRY main {{
 
 
 def instructions(text, opcode):
-    found = (each for each in read_hlo(text).module.entry.instructions if each.opcode == opcode)
+    found = (each for each in parse(text).entry.instructions if each.opcode == opcode)
     return [
         (each.shape, {key: value for key, value in each.attributes.items() if key not in dict(each.callees)})
         for each in found
@@ -129,7 +130,7 @@ def test_what_cannot_be_put_back_leaves_the_module_alone(body, cause):
 
 def test_a_loop_s_trip_count_is_no_obstacle_to_the_passes():
     text = module(f'd = {LOOP}, backend_config={{"known_trip_count":{{"n":"5"}}}}')
-    assert read_hlo(text).round_trip.tags.lost == {}
+    assert RoundTrip.of(parse(text), Options()).tags.lost == {}
 
 
 @pytest.mark.parametrize(
@@ -141,8 +142,7 @@ def test_a_loop_s_trip_count_is_no_obstacle_to_the_passes():
 )
 def test_groups_are_compared_by_their_members(first, second, differ):
     modules = (
-        read_hlo(module(f"d = f32[4,4] all-reduce(a), {groups}, to_apply=sum")).module
-        for groups in (first, second)
+        parse(module(f"d = f32[4,4] all-reduce(a), {groups}, to_apply=sum")) for groups in (first, second)
     )
     assert list(lost(*modules)) == ["d"] * differ
 

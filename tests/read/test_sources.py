@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from dedup_core import DedupError, dedup
-from dedup_core.ir import bindings
-from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, UPSTREAM, register_build
+from dedup_core import DedupError, dedup, register_build
+from dedup_core.ir.bindings import JAXLIB, TORCH_MLIR, UPSTREAM
+from dedup_core.read import builds
 from tests.support import read
 
 TEXT = """func.func @f(%a: i32, %b: i32) -> (i32, i32) {
@@ -114,16 +114,16 @@ def test_no_locations_are_added():
 )
 def test_dialects_choose_the_build(op, build, monkeypatch):
     monkeypatch.delenv("MLIR_DEDUP_BINDINGS", raising=False)
-    assert read(f"func.func @f(%x: tensor<f32>) {{\n{op}\nreturn\n}}").build is build
+    assert read(f"func.func @f(%x: tensor<f32>) {{\n{op}\nreturn\n}}").build == build
 
 
 def test_own_bindings_come_first(monkeypatch):
-    monkeypatch.setattr(bindings, "_registered", [])
+    monkeypatch.setattr(builds, "_registered", [])
     with pytest.raises(DedupError, match=r"import absent\.ir"):
         register_build("absent")
     register_build("jaxlib.mlir")
-    assert read(TEXT).build is JAXLIB
-    assert read("func.func @f() { %0 = torch.constant.none return }").build is TORCH_MLIR
+    assert read(TEXT).build == JAXLIB
+    assert read("func.func @f() { %0 = torch.constant.none return }").build == TORCH_MLIR
 
 
 def test_bindings_that_are_too_old_are_refused(monkeypatch, tmp_path):
@@ -137,10 +137,17 @@ def test_bindings_that_are_too_old_are_refused(monkeypatch, tmp_path):
         read(TEXT)
 
 
-def test_jaxlib_is_loaded_only_when_needed():
-    script = (
-        "import sys; from dedup_core import dedup\n"
-        "dedup('%0 = stablehlo.abs %x : tensor<f32>'); assert 'jaxlib' not in sys.modules\n"
-        "dedup('%0 = mhlo.abs %x : tensor<f32>'); assert 'jax' not in sys.modules"
-    )
+def test_the_caller_loads_no_bindings_and_the_worker_only_those_that_it_needs():
+    script = """
+import sys
+from dedup_core import dedup
+from dedup_core.worker.client import call
+def loaded():
+    return call(eval, "{'jax', 'jaxlib'} & set(__import__('sys').modules)")
+dedup('%0 = stablehlo.abs %x : tensor<f32>').summary()
+assert loaded() == set()
+dedup('%0 = mhlo.abs %x : tensor<f32>').hlo()
+assert loaded() == {"jaxlib"}
+assert not {"jax", "jaxlib", "mlir", "numpy", "torch_mlir"} & set(sys.modules)
+"""
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0

@@ -12,7 +12,7 @@ from IPython.utils.capture import capture_output
 
 import nbext
 from dedup_core import Result, dedup
-from nbext import outputs
+from nbext.view import outputs
 from tests.shell.programs import BROKEN, SWAPPED, split
 
 WIDGET = "application/vnd.jupyter.widget-view+json"
@@ -97,7 +97,7 @@ def test_a_live_jax_program(run, ipython):
 
 def test_options_and_configuration_reach_the_view(run, monkeypatch):
     calls = []
-    monkeypatch.setattr(nbext, "show", lambda result, **options: calls.append(options))
+    monkeypatch.setattr("nbext.magics.dedup.show", lambda result, **options: calls.append(options))
     run("%config DedupMagics.max_nodes = 500")
     run("%mlir_dedup --check --focus @f text")
     (options,) = calls

@@ -220,5 +220,5 @@ def test_a_plain_run_loads_nothing_heavy():
         [sys.executable, "-c", script, os.devnull], input=SWAPPED, capture_output=True, text=True, check=True
     )
     loaded = set(child.stdout.split())
-    assert "dedup_core.passes.cse" in loaded
-    assert not loaded & {"IPython", "ipywidgets", "jax", "jaxlib", "pygraphviz"}
+    assert "dedup_core.api" in loaded
+    assert not loaded & {"IPython", "ipywidgets", "jax", "jaxlib", "numpy", "pygraphviz", "torch_mlir"}

@@ -6,7 +6,6 @@ import json
 import re
 import subprocess
 import sys
-import threading
 import time
 import weakref
 from queue import Queue
@@ -14,13 +13,14 @@ from queue import Queue
 import pytest
 
 from dedup_core import dedup
-from nbext import view
-from nbext.view.worker import Worker
+from nbext import save_html, show
+from nbext.view import offline
 from tests.graph.programs import BLOCKED, FUSIBLE, HOSTILE, SWAPPED, hlo_reduces, model
+from tests.worker.programs import SLOW, worker
 
 
 def still_html(source, **options):
-    return view.show(dedup(source), static=True, **options)._repr_mimebundle_()["text/html"]
+    return show(dedup(source), static=True, **options)._repr_mimebundle_()["text/html"]
 
 
 def images(html):
@@ -56,24 +56,24 @@ def test_the_still_picture_says_why_not_and_gives_the_verdict():
 
 @pytest.mark.parametrize("source", [SWAPPED, FUSIBLE], ids=["cse", "fuse"])
 def test_a_lesson_adds_little_to_a_notebook_even_with_the_widget_state(source):
-    widget = view.show(dedup(source))
+    widget = show(dedup(source))
     assert len(json.dumps(widget.get_state())) + len(still_html(source)) < 150_000
 
 
 def test_a_page_of_many_large_pieces_stays_small():
     result = dedup("\n// -----\n".join([model(25)] * 14))
-    page = view.page(result, max_nodes=160)
+    page = offline.page(result, max_nodes=160)
     assert 1_000_000 < len(page.encode()) < 3_000_000
     assert "13/report" not in stored_answers(page)
 
 
 def test_the_page_holds_the_top_findings_and_needs_no_network():
-    page = view.page(dedup(model()))
+    page = offline.page(dedup(model()))
     assert {"0/finding/0", "0/finding/2", "0/declined/0", "0/text"} <= set(stored_answers(page))
     assert set(re.findall(r"https?://[\w.]+", page)) == {"http://www.w3.org"}
 
 
-@pytest.mark.parametrize("output", [view.page, lambda result: view.show(result, static=True).html])
+@pytest.mark.parametrize("output", [offline.page, lambda result: show(result, static=True).html])
 def test_hostile_text_stays_text_and_folders_are_left_out(output):
     html = output(dedup(HOSTILE))
     for text in [html, *images(html)]:
@@ -85,7 +85,7 @@ def test_a_page_leaves_the_folder_out_of_the_error_of_a_piece(tmp_path):
     path = tmp_path / "alice smith" / "dump.mlir"
     path.parent.mkdir()
     path.write_text(f"{SWAPPED}// -----\nfunc.func @broken(")
-    assert stored_answers(view.page(dedup(path)))["1/report"]["error"].startswith("dump.mlir:")
+    assert stored_answers(offline.page(dedup(path)))["1/report"]["error"].startswith("dump.mlir:")
 
 
 def test_a_page_leaves_out_weights():
@@ -102,7 +102,7 @@ def test_a_page_leaves_out_weights():
     )
     for result in (dedup(mlir), dedup(hlo, ["merge"])):
         assert "1063.25" in result.output or "1.063250e+03" in result.output
-        assert not re.search(r"1063\.25|1\.063250e\+03|DEADBEEF", view.page(result))
+        assert not re.search(r"1063\.25|1\.063250e\+03|DEADBEEF", offline.page(result))
 
 
 def test_the_focus_is_looked_for_in_every_piece():
@@ -112,17 +112,17 @@ def test_the_focus_is_looked_for_in_every_piece():
 
 
 def test_save_html(tmp_path):
-    view.save_html(dedup(SWAPPED), str(tmp_path / "view.html"))
-    assert (tmp_path / "view.html").read_text("utf-8") == view.page(dedup(SWAPPED))
+    save_html(dedup(SWAPPED), str(tmp_path / "view.html"))
+    assert (tmp_path / "view.html").read_text("utf-8") == offline.page(dedup(SWAPPED))
 
 
 def test_a_page_needs_no_widgets():
-    code = "import sys, nbext.view; sys.exit('ipywidgets' in sys.modules)"
+    code = "import sys, nbext.view.offline; sys.exit('ipywidgets' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], timeout=120, check=False).returncode == 0
 
 
 def test_the_widget_answers_for_other_passes():
-    widget = view.show(dedup(SWAPPED))
+    widget = show(dedup(SWAPPED))
     assert "Ops 13 → 12" in ask(widget, "report", passes=["cse"])["answer"]["summary"]
     assert "@second" in ask(widget, "text", passes=["cse"])["answer"]
     assert "@second" not in ask(widget, "text")["answer"]
@@ -131,27 +131,25 @@ def test_the_widget_answers_for_other_passes():
 
 def test_a_closed_widget_lets_go_of_its_result():
     result = dedup(SWAPPED)
-    widget, alive = view.show(result), weakref.ref(result)
+    widget, alive = show(result), weakref.ref(result)
     del result
     widget.close()
     gc.collect()
     assert alive() is None
 
 
-def test_stop_interrupts_the_running_job_and_drops_the_waiting_ones():
-    worker, started, log = Worker(), threading.Event(), Queue()
+def test_stop_ends_the_running_job_and_drops_the_waiting_ones():
+    widget, replies = show(dedup(SLOW)), Queue()
+    widget.send, busy = replies.put, worker()
+    for number, kind in enumerate(["check", "text", "stop", "report"]):
+        widget._handle_custom_msg({"id": number, "kind": kind, "piece": 0, "passes": None}, [])
+        time.sleep(0.3)
+    assert replies.get(timeout=60)["id"] == 3
+    assert replies.empty()
+    assert not busy.is_running()
 
-    def endless():
-        try:
-            started.set()
-            while True:
-                time.sleep(0.001)
-        finally:
-            log.put("interrupted")
 
-    worker.submit(endless)
-    worker.submit(lambda: log.put("waiting"))
-    assert started.wait(60)
-    worker.stop()
-    worker.submit(lambda: log.put("later"))
-    assert {log.get(timeout=60), log.get(timeout=60)} == {"interrupted", "later"}
+def test_a_widget_outlives_its_worker():
+    widget = show(dedup(SWAPPED))
+    worker().kill()
+    assert "arith.addi" in ask(widget, "step", index=1)["answer"]["panels"][0]["svg"]
