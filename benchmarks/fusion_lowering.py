@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from dedup_core.ir.bindings import TORCH_MLIR, Module
-from dedup_core.ir.navigate import ops_in
+from dedup_core.ir.navigate import attribute_value, ops_in
 
 LOWERING = """
     one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map},
@@ -37,7 +37,7 @@ if hasattr(libc, "mallopt"):
 def run_pipeline(text: str, pipeline: str) -> Module:
     """A module after some of upstream's passes."""
     with TORCH_MLIR.new_context():
-        module = TORCH_MLIR.ir.Module.parse(text)
+        module: Module = TORCH_MLIR.ir.Module.parse(text)
         TORCH_MLIR.load("passmanager").PassManager.parse(f"builtin.module({pipeline})").run(module.operation)
     return module
 
@@ -48,10 +48,7 @@ class Kernel:
     def __init__(self, text: str) -> None:
         module = run_pipeline(text, "func.func(llvm-request-c-wrappers)")
         function = ops_in(module.body)[0]
-        self.name, signature = (
-            function.attributes["sym_name"].value,
-            function.attributes["function_type"].value,
-        )
+        self.name, signature = (attribute_value(function, name) for name in ("sym_name", "function_type"))
         rng = np.random.default_rng(0)
         self.inputs = [rng.uniform(0.5, 1.5, each.shape).astype(np.float32) for each in signature.inputs]
         descriptors = [

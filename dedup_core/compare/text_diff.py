@@ -69,12 +69,12 @@ class NamedListing:
         """
         version, ids, index = self._names.snapshot, self._listing.ids, value.index
         if op := value.producer:
-            names, originals = self._printed.results(op.id), version[ids[op.id]].results
+            names, first = self._printed.results(op.id), version.first_results[ids[op.id]]
         else:
             owner, block = value.block.owner.id, value.block.index
             names = self._printed.arguments(owner, block)
-            originals = version[ids[owner]].blocks[block].arguments
-        return (names[index], self._names.value(originals[index])) if names else ("", "")
+            first = version.blocks[version[ids[owner]].blocks[block].id].arguments.start
+        return (names[index], self._names.value(Value(version, first + index))) if names else ("", "")
 
 
 def line_diff(before: list[Line], after: list[Line]) -> list[Row]:

@@ -1,9 +1,12 @@
-"""The snapshot of a live module. Each column is one comprehension, since a model has 100,000 ops."""
+"""The snapshot of a live module.
+
+A model has 100,000 ops, so the loops over all of them keep no handle and make no object that they can spare.
+"""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
-from itertools import accumulate, count
+from itertools import pairwise
 from typing import TypeVar
 
 from dedup_core.analysis.reducers import same_reducers
@@ -13,6 +16,7 @@ from dedup_core.ir import bindings, types
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.program import Program
+from dedup_core.ir.navigate import blocks_in, walk
 from dedup_core.model.collector import collector_paused
 from dedup_core.model.kinds import Kind, Regions, Role, Type
 from dedup_core.model.snapshot import BlockRow, Snapshot, Source
@@ -35,19 +39,20 @@ def snapshot(
 
 
 def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snapshot:
-    ops, (kinds, by_kind) = ids.ops, _kinds(ids)
+    ops: list[Op] = ids.ops
+    existing = [number for number, op in enumerate(ops) if op is not None]
+    kinds, by_kind = _kinds(ids, existing)
 
     def column(reader_of: Callable[[Kind], Callable[[Op], Fact | None] | None]) -> dict[int, Fact]:
         readers = ((reader_of(kind), numbers) for kind, numbers in by_kind.items())
         facts = ((number, read(ops[number])) for read, numbers in readers if read for number in numbers)
         return {number: fact for number, fact in facts if fact is not None}
 
-    results = [() if op is None else op.results for op in ops]
-    first_results = list(accumulate(map(len, results), initial=0))
-    values = [value for each in results for value in each]
-    regions = {n: len(op.regions) for n, op in enumerate(ops) if ids.has_regions[n] and op is not None}
-    blocks = _blocks(ids, regions, values)
-    number_of = dict(zip(map(hash, values), count())).__getitem__  # A value's hash stands for its address.
+    regions = {number: len(ops[number].regions) for number in filter(ids.has_regions.__getitem__, existing)}
+    values = _Values()
+    first_results = values.add(() if op is None else op.results for op in ops)
+    blocks = _blocks(ops, regions, existing if ids.in_text_order else ids.number.all(walk(ops[0])), values)
+    first_uses, uses = values.find(() if op is None else op.operands for op in ops)
     symbols = Symbols(ids)
 
     def callee(call: Op) -> tuple[int] | None:
@@ -58,7 +63,7 @@ def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snaps
 
     def may_be_symbol(kind: Kind) -> bool:
         first = by_kind[kind][0]
-        return kind.opaque or not (kind.terminator or len(results[first]))
+        return kind.opaque or not (kind.terminator or first_results[first + 1] > first_results[first])
 
     with_reducers = sorted(n for kind in by_kind if kind.regions is Regions.REDUCER for n in by_kind[kind])
     functions = (n for kind in by_kind if kind.role is Role.FUNCTION for n in by_kind[kind])
@@ -66,9 +71,10 @@ def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snaps
         "mlir",
         source,
         kinds,
-        operands=[() if op is None else tuple(map(number_of, map(hash, op.operands))) for op in ops],
-        first_results=first_results,
-        types=list(map(cache(_type), [value.type for value in values])),
+        uses,
+        first_uses,
+        first_results,
+        values.types,
         blocks=[row for _, row in blocks.values()],
         regions=regions,
         symbols=column(lambda kind: symbol_name if may_be_symbol(kind) else None),
@@ -82,35 +88,67 @@ def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snaps
     )
 
 
-def _kinds(ids: Ids) -> tuple[list[Kind], dict[Kind, list[int]]]:
+def _kinds(ids: Ids, existing: list[int]) -> tuple[list[Kind], dict[Kind, list[int]]]:
     """Each op's kind, and the ops of each kind that exist."""
-    by_name, by_kind = defaultdict(list), defaultdict[Kind, list[int]](list)
-    for number, name in enumerate(ids.names):
-        by_name[name].append(number)
+    by_name, by_kind, names = defaultdict(list), defaultdict[Kind, list[int]](list), ids.names
+    for number in existing:
+        by_name[names[number]].append(number)
     interned = cache(kind_of)
-    usual = {name: interned(name, entry(name)) for name in by_name}
-    kinds = list(map(usual.__getitem__, ids.names))
+    usual = {name: interned(name, entry(name)) for name in set(names)}
+    kinds = list(map(usual.__getitem__, names))
     for name, numbers in by_name.items():
-        existing = [number for number in numbers if ids.ops[number] is not None]
-        if entry(name).refine is not None:
-            for number in existing:
-                kinds[number] = interned(name, info_of(ids.ops[number]))
-                by_kind[kinds[number]].append(number)
-        elif existing:
-            by_kind[usual[name]] = existing
+        if entry(name).refine is None:
+            by_kind[usual[name]] = numbers
+            continue
+        for number in numbers:
+            kinds[number] = interned(name, info_of(ids.ops[number]))
+            by_kind[kinds[number]].append(number)
     return kinds, by_kind
 
 
-def _blocks(ids: Ids, regions: dict[int, int], values: list[Value]) -> dict[Block, tuple[int, BlockRow]]:
-    """The number and the row of each block. Its arguments are added to `values`."""
+class _Values:
+    """Numbers values. A value's hash stands for its address."""
+
+    def __init__(self) -> None:
+        self.types: list[Type] = []
+        self._numbers: dict[int, int] = {}
+        self._type = cache(_type)
+
+    def add(self, groups: Iterable[Iterable[Value]]) -> list[int]:
+        """Returns where each group begins, and where the last ends."""
+        firsts, types, numbers, type_of = [], self.types, self._numbers, self._type
+        for group in groups:
+            firsts.append(len(types))
+            for value in group:
+                numbers[hash(value)] = len(types)
+                types.append(type_of(value.type))
+        return [*firsts, len(types)]
+
+    def find(self, groups: Iterable[Iterable[Value]]) -> tuple[list[int], list[int]]:
+        """The same bounds, and the numbers of the values."""
+        firsts, hashes = [], list[int]()
+        for group in groups:
+            firsts.append(len(hashes))
+            hashes += map(hash, group)
+        return [*firsts, len(hashes)], list(map(self._numbers.__getitem__, hashes))
+
+
+def _blocks(
+    ops: list[Op], owners: Iterable[int], order: list[int], values: _Values
+) -> dict[Block, tuple[int, BlockRow]]:
+    """The number and the row of each block. The ops' order and the blocks' lengths say what is where."""
+    owned = [(owner, block) for owner in owners for block in blocks_in(ops[owner])]
+    arguments = pairwise(values.add(block.arguments for _, block in owned))
     blocks: dict[Block, tuple[int, BlockRow]] = {}
-    for owner in regions:
-        op: Op = ids.ops[owner]
-        for region in op.regions:
-            for block in region.blocks:
-                first = len(values)
-                values += block.arguments
-                blocks[block] = len(blocks), BlockRow(owner, range(first, len(values)), ids.in_block(block))
+    places: dict[int, list[list[int]]] = defaultdict(list)
+    for (owner, block), bounds in zip(owned, arguments, strict=True):
+        blocks[block] = len(blocks), BlockRow(owner, range(*bounds), members := list[int]())
+        places[owner] += [members] * len(block.operations)
+    waiting: list[list[int]] = [[]]  # For each op to come, last first, the members of its block.
+    for number in order:
+        waiting.pop().append(number)
+        if number in places:
+            waiting += reversed(places[number])
     return blocks
 
 

@@ -14,20 +14,20 @@ from dedup_core.model.text import Text
 
 @collector_paused()
 def listing(ids: Ids) -> Listing:
-    module: Op = ids.ops[0]
+    module = ids[0]
     ir = ir_of(module)
     try:
         copy = ir.Module.parse(text := _printed(module, generic=False), module.context)
     except ir.MLIRError:  # A few ops print a custom form that they can't parse.
         copy = ir.Module.parse(text := _printed(module, generic=True), module.context)
     copied = Ids(copy.operation)
-    printed = with_source(copied, Source(text, positions_of(copied.ops)))
+    printed = with_source(copied, Source(text, *positions_of(walk(copy.operation))))
     return Listing(text, printed, ids.number.all(walk(module)), list(_lines(printed)))
 
 
 def _printed(module: Op, generic: bool) -> str:
     """A module's text without weights or locations."""
-    text: str = module.get_asm(large_elements_limit=16, print_generic_op_form=generic, assume_verified=True)
+    text = str(module.get_asm(large_elements_limit=16, print_generic_op_form=generic, assume_verified=True))
     return text.partition("\n{-#")[0].rstrip()
 
 

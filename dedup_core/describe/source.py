@@ -13,16 +13,16 @@ from dedup_core.read.lexical import without_locations
 
 
 def source_of(ids: Ids, program: Program) -> Source:
-    ops: list[Op] = ids.ops
+    ops = [op for op in ids.ops if op is not None]
     if not program.has_locations:
-        return Source(program.text, positions_of(ops))
-    locations = list(map(cache(_origin), [op.location.attr for op in ops]))
+        return Source(program.text, *positions_of(ops))
+    locations = list(map(cache(_origin), (op.location.attr for op in ops)))
     ir, plain = ir_of(ops[0]), without_locations(program.text)
     with suppress(ir.MLIRError):  # An attribute may need a location's alias.
         # The parser locates an op where it stands only if the op has no location of its own.
         copy = ir.Module.parse(plain, ops[0].context)
-        return Source(plain, positions_of(walk(copy.operation)), locations)
-    return Source(program.text, [None] * len(ops), locations)
+        return Source(plain, *positions_of(walk(copy.operation)), locations)
+    return Source(program.text, [0] * len(ops), [0] * len(ops), locations)
 
 
 def _origin(location: Attribute) -> str:

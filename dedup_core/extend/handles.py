@@ -64,7 +64,7 @@ class Op:
     @property
     def parent(self) -> "Op | None":
         """The function, loop or other op that it stands in; None at the top of the module."""
-        parent = wrap_op(self._session, unwrap_op(self).parent)
+        parent = wrap_op(self._session, navigate.parent_of(unwrap_op(self)))
         return parent if parent.id else None
 
     @property
@@ -99,7 +99,7 @@ class Op:
         return self._session.scopes.why_hidden(unwrap_value(value, self._session), unwrap_op(self)) is None
 
     def __repr__(self) -> str:
-        line = navigate.line_of(self._session.rewriter.op(self.id)) if self.exists else None
+        line = navigate.line_of(self._session.rewriter.ids[self.id]) if self.exists else None
         return f"<{self.name}>" if line is None else f"<{self.name} on line {line}>"
 
 
@@ -157,12 +157,11 @@ def wrap_op(session: Session, op: bindings.Op) -> Op:
 
 
 def wrap_value(session: Session, value: bindings.Value) -> Value:
-    ir = bindings.ir_of(value)
-    if (op := navigate.producer(value)) is not None:
-        return Value(wrap_op(session, op), None, ir.OpResult(value).result_number)
-    owner = value.owner.owner.operation
-    block = navigate.blocks_in(owner).index(value.owner)
-    return Value(wrap_op(session, owner), block, ir.BlockArgument(value).arg_number)
+    owner = navigate.owner_of(value)
+    if navigate.producer(value) is not None:
+        return Value(wrap_op(session, owner), None, navigate.result_number(value))
+    block = navigate.blocks_in(owner).index(navigate.argument_block(value))
+    return Value(wrap_op(session, owner), block, navigate.argument_number(value))
 
 
 def unwrap_op(op: object, session: Session | None = None) -> bindings.Op:
@@ -187,6 +186,6 @@ def unwrap_value(value: object, session: Session | None = None) -> bindings.Valu
         advice = " The value that an op makes is op.result." if isinstance(value, Op) else ""
         raise Misuse(f"A value is needed here, not {value!r}.{advice}")
     owner = unwrap_op(value._owner, session)
-    if value._block is None:
-        return owner.results[value._index]
-    return navigate.blocks_in(owner)[value._block].arguments[value._index]
+    values = owner.results if value._block is None else navigate.blocks_in(owner)[value._block].arguments
+    real: bindings.Value = values[value._index]
+    return real

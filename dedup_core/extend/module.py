@@ -7,7 +7,7 @@ from dedup_core.extend.recipes import Builder, New
 from dedup_core.extend.session import Misuse, Session
 from dedup_core.ir import bindings
 from dedup_core.ir.llvm19 import block_of
-from dedup_core.ir.navigate import ancestors, is_used, mention, ops_in, producer, users, walk
+from dedup_core.ir.navigate import ancestors, is_used, mention, ops_in, owner_of, producer, users, walk
 from dedup_core.ir.refusal import Refusal
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry, info_of
@@ -140,7 +140,7 @@ class Module:
     def _require_fit(self, old: bindings.Value, new: bindings.Value, refusal: str) -> None:
         if old.type != new.type:
             raise Misuse(f"{refusal}: its users need the type {old.type}, not {new.type}.")
-        op, scopes = old.owner.operation, self._session.scopes
+        op, scopes = owner_of(old), self._session.scopes
         if (cause := scopes.why_hidden(new, op)) is None:
             return
         # A value that comes after the op will still do if it comes before all the op's users.

@@ -134,7 +134,7 @@ class Builder:
             new.verify()
         except self._ir.MLIRError as error:
             raise Misuse(f"The new {new.name} is not valid: {first_complaint(error)}.") from None
-        return new.results[0]
+        return new.result
 
     def _copy(
         self, model: bindings.Op, operands: list[bindings.Value], result_type: bindings.Type

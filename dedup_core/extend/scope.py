@@ -4,7 +4,7 @@ from dedup_core.analysis.dominance import FlowGraph
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.llvm19 import block_of, is_before
-from dedup_core.ir.navigate import ancestors, mention, producer, walk
+from dedup_core.ir.navigate import ancestors, argument_block, owner_of, mention, producer, walk
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry
 
@@ -20,7 +20,7 @@ class Scopes:
         """Why an op can't use a value."""
         definer = producer(value)
         if definer is None:
-            return self._why_unreachable(value.owner, None, user, is_constant=False)
+            return self._why_unreachable(argument_block(value), None, user, is_constant=False)
         if definer == user or definer in ancestors(user):
             return "an op can't use its own result"
         return self.why_hidden_from(definer, user, is_constant=entry(definer.name).role is Role.CONSTANT)
@@ -34,7 +34,7 @@ class Scopes:
         """The outer values that the ops inside an op use."""
         inside = set(ops := walk(op))
         used = (value for inner in ops[1:] for value in inner.operands)
-        return [value for value in used if (producer(value) or value.owner.owner.operation) not in inside]
+        return [value for value in used if owner_of(value) not in inside]
 
     def _why_unreachable(self, block: Block, place: Op | None, user: Op, *, is_constant: bool) -> str | None:
         owner, wall = block.owner.operation, None

@@ -43,7 +43,7 @@ def _require_exportable(ids: Ids) -> None:
         if symbols.callee(call) is None:
             raise DedupError(f"HLO has no external functions, but {mention(call)} calls one. Give it a body.")
     for group in filter(symbols.is_recursive, symbols.callees_first):
-        name = symbol_name(ids.ops[group[0]])
+        name = symbol_name(ids[group[0]])
         raise DedupError(f"HLO has no recursion, but @{name} is recursive. Write it as a stablehlo.while.")
 
 
@@ -64,8 +64,7 @@ def _text_with_main(root: Op) -> str:
         symbols.replace_all_symbol_uses(name, "main", root)
         symbols.set_symbol_name(start, "main")
         start.attributes["sym_visibility"] = ir_of(root).StringAttr.get("public", root.context)
-    text: str = root.get_asm(enable_debug_info=True, assume_verified=True)
-    return text
+    return str(root.get_asm(enable_debug_info=True, assume_verified=True))
 
 
 def _with_all_data(mlir: str) -> str:

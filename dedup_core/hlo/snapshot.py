@@ -8,13 +8,13 @@ import re
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache
-from itertools import count
+from itertools import accumulate, chain, count
 
 from dedup_core.hlo import syntax
 from dedup_core.hlo.loops import trip_count
 from dedup_core.hlo.model import Computation, HloModule, Instruction
 from dedup_core.model.kinds import Kind, Regions, Role, Type
-from dedup_core.model.snapshot import BlockRow, Listing, Position, Snapshot, Source
+from dedup_core.model.snapshot import BlockRow, Listing, Snapshot, Source
 from dedup_core.ops.kinds import kind_of
 from dedup_core.ops.table import entry
 
@@ -42,7 +42,7 @@ def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
     size = len(earlier.kinds) if earlier else next(fresh)
 
     kinds = list(earlier.kinds) if earlier else [Kind("module", Role.SYMBOL_TABLE)] * size
-    positions: list[Position | None] = [None] * size
+    lines = [0] * size
     operands: list[tuple[int, ...]] = [()] * size
     first = min(numbers[0] for numbers in (old or ids).values())  # Each instruction from here on is a value.
     types = [_type("()")] * (size - first)
@@ -51,7 +51,7 @@ def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
         kinds[each.id] = _REDUCER if module.is_reducer(each) else _FUNCTION
         uses = ", ".join(sorted(use.value for use in module.uses(each)))
         symbols[each.id], subjects[each.id] = each.name, "ENTRY" if each.is_entry else uses or "not called"
-        positions[each.id], lines = (each.line, 1), _lines_by_name(each)
+        lines[each.id], line_of = each.line, _lines_by_name(each)
         values = {one.name: n - first for one, n in zip(each.instructions, ids[each.id], strict=True)}
         for one, number in zip(each.instructions, ids[each.id], strict=True):
             kinds[number], symbols[number], types[number - first] = (
@@ -59,7 +59,7 @@ def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
                 one.name,
                 _type(one.shape),
             )
-            positions[number] = lines.get(one.name, each.line), 1
+            lines[number] = line_of.get(one.name, each.line)
             operands[number] = tuple(values[name] for name in one.operands)
             if one.callees:
                 callees[number] = tuple(computations[name].id for _, name in one.callees)
@@ -75,9 +75,10 @@ def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
     blocks = [BlockRow(owner, no_arguments, ops) for owner, ops in {0: list(ids), **ids}.items()]
     return Snapshot(
         "hlo",
-        Source(module.text, positions),
+        Source(module.text, lines, [1] * size),
         kinds,
-        operands,
+        uses=list(chain(*operands)),
+        first_uses=list(accumulate(map(len, operands), initial=0)),
         first_results=[0] * first + list(range(len(types) + 1)),
         types=types,
         blocks=blocks,

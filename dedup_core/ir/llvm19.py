@@ -39,12 +39,16 @@ def attribute(op: Op, name: str) -> Attribute | None:
     return table[name] if name in table else None  # noqa: SIM401
 
 
-def positions_of(ops: Sequence[Op]) -> list[tuple[int, int] | None]:
-    """The line and column of each op whose location is a place in a file."""
-    locations = [op.location for op in ops]
-    if in_file := getattr(ir_of(ops[0]), "FileLineColLoc", None):
-        return [(at.start_line, at.start_col) if isinstance(at, in_file) else None for at in locations]
-    return [(int(at[1]), int(at[2])) if at else None for at in map(_POSITION.match, map(str, locations))]
+def positions_of(ops: Sequence[Op]) -> tuple[list[int], list[int]]:
+    """The line and the column of each op, or zeros if its location is no place in a file."""
+    in_file = getattr(ir_of(ops[0]), "FileLineColLoc", ())
+    lines, columns = [0] * len(ops), [0] * len(ops)
+    for number, op in enumerate(ops):
+        if isinstance(location := op.location, in_file):
+            lines[number], columns[number] = location.start_line, location.start_col
+        elif found := _POSITION.match(str(location)):
+            lines[number], columns[number] = int(found[1]), int(found[2])
+    return lines, columns
 
 
 @cache

@@ -14,16 +14,16 @@ from typing import Literal, NamedTuple
 from dedup_core.model.kinds import Kind, Role, Type
 
 Language = Literal["mlir", "hlo"]
-Position = tuple[int, int]
-"""A line and a column in bytes, both from 1. An op that the parser supplies has line 0."""
 
 
 class Source(NamedTuple):
     """The text that a program was read from, less its locations. Later versions of MLIR share it."""
 
     text: str
-    positions: Sequence[Position | None]
-    """Where each op stands."""
+    lines: Sequence[int]
+    """Where each op stands, from 1; 0 if it is nowhere in the text."""
+    columns: Sequence[int]
+    """In bytes, from 1."""
     locations: Sequence[str] = ()
     """Where each op came from, as in `"model.py":3:8`, if the text says so for any."""
 
@@ -41,9 +41,11 @@ class Snapshot:
     language: Language
     source: Source
     kinds: Sequence[Kind]
-    operands: Sequence[tuple[int, ...]]
+    uses: Sequence[int]
+    """The operands of all ops, end to end."""
+    first_uses: Sequence[int]
+    """Where each op's operands begin. This column and the next have one more row, where the last ends."""
     first_results: Sequence[int]
-    """The number of each op's first result. It has one more row, where the last op's results end."""
     types: Sequence[Type]
     """By value."""
     blocks: Sequence[BlockRow]
@@ -113,12 +115,8 @@ class Snapshot:
         return found
 
     @cached_property
-    def _users(self) -> dict[int, list[int]]:
-        found = defaultdict(list)
-        for number, operands in enumerate(self.operands):
-            for value in operands:
-                found[value].append(number)
-        return found
+    def _uses_by_value(self) -> list[int]:
+        return sorted(range(len(self.uses)), key=self.uses.__getitem__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,7 +134,8 @@ class Op:
 
     @property
     def operands(self) -> list["Value"]:
-        return [Value(self.snapshot, value) for value in self.snapshot.operands[self.id]]
+        first, end = self.snapshot.first_uses[self.id : self.id + 2]
+        return [Value(self.snapshot, value) for value in self.snapshot.uses[first:end]]
 
     @property
     def results(self) -> list["Value"]:
@@ -264,7 +263,14 @@ class Value:
 
     def users(self) -> Iterator[Op]:
         """The ops that use it, once for each use, the last first."""
-        return (Op(self.snapshot, user) for user in reversed(self.snapshot._users.get(self.id, ())))
+        snapshot, uses = self.snapshot, self.snapshot._uses_by_value
+        first, end = (
+            bisect_right(uses, value, key=snapshot.uses.__getitem__) for value in (self.id - 1, self.id)
+        )
+        return (
+            Op(snapshot, bisect_right(snapshot.first_uses, uses[at]) - 1)
+            for at in reversed(range(first, end))
+        )
 
 
 class Listing(NamedTuple):

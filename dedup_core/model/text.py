@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from dedup_core.model.kinds import Regions
-from dedup_core.model.snapshot import Block, Position, Snapshot
+from dedup_core.model.snapshot import Block, Snapshot
 
 NAME = r"%[\w$.-]+"
 STRING_OR_COMMENT = r'"(?:[^"\\\n]|\\.)*"|//.*'
@@ -16,6 +16,8 @@ _BACKWARD_RESULTS = re.compile(r"\s*=(?:\s*,?\s*(?:\d+\s*:\s*)?[\w$.-]+%)+")
 _BLOCK_LABEL = re.compile(r"(\^[\w$.-]+)\s*(?:\(([^^]*)\)\s*)?:\s*$")
 _BOUND = re.compile(rf"\(((?:\s*{NAME}\s*,?)+)\)\s*(?:in\b|=)|({NAME})\s*=")
 _TYPED = re.compile(rf"({NAME})\s*:")
+
+Position = tuple[int, int]
 
 
 class Text:
@@ -31,8 +33,8 @@ class Text:
 
     def results(self, number: int) -> list[str]:
         """The name of each of an op's results, or nothing if the text leaves them out."""
-        op, position, parsed = self.snapshot[number], self._position(number), self.snapshot.source.positions
-        if position is None or not op.results or parsed[number] == parsed[op.parent.id]:
+        op, position = self.snapshot[number], self._position(number)
+        if position is None or not op.results or self._parsed(number) == self._parsed(op.parent.id):
             return []
         if self.snapshot.language == "hlo":
             return [f"%{op.symbol}"]
@@ -64,9 +66,12 @@ class Text:
     def _lines(self) -> list[bytes]:
         return [b"", *self.snapshot.source.text.encode().split(b"\n")]
 
+    def _parsed(self, number: int) -> Position:
+        return self.snapshot.source.lines[number], self.snapshot.source.columns[number]
+
     def _position(self, number: int) -> Position | None:
-        position, kind = self.snapshot.source.positions[number], self.snapshot.kinds[number]
-        if position is None or not position[0]:
+        position, kind = self._parsed(number), self.snapshot.kinds[number]
+        if not position[0]:
             return None
         if kind.regions is Regions.REDUCER and self.snapshot.language == "mlir":
             # Its parser may locate it at its reducer, which may be a line down.

@@ -1,6 +1,6 @@
 """What pictures and costs need to know about one op's attributes.
 
-Each function takes a kind and returns the reader for its ops, if it has one: most ops need none.
+Each public function takes a kind and returns the reader for its ops, if it has one: most ops need none.
 """
 
 import math
@@ -8,8 +8,8 @@ import re
 from collections.abc import Callable
 from functools import cache
 
-from dedup_core.ir.bindings import Attribute, Op, Value, ir_of
 from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.bindings import Attribute, Op, Type, ir_of
 from dedup_core.ir.types import element_count, shape_of
 from dedup_core.model.kinds import Kind, Regions, Role, Tiling
 from dedup_core.model.words import clip, plural
@@ -46,8 +46,9 @@ def trips_reader(kind: Kind) -> Callable[[Op], int | None] | None:
 
 def contraction_reader(kind: Kind) -> Callable[[Op], int] | None:
     match kind.name.rpartition(".")[2]:
-        case "dot_general":
-            return _dot_general
+        case "dot_general" if not kind.opaque:
+            contracted = cache(_contracted)
+            return lambda op: contracted(attribute(op, "dot_dimension_numbers"), op.operands[0].type)
         case "convolution":
             return _convolution
         case "dot" | "matmul" | "mm" | "bmm":
@@ -87,7 +88,7 @@ def _tiles(loop: Op) -> list[int | None]:
 def _iterations(op: Op) -> int:
     """The size of a linalg op's iteration space."""
     maps = attribute(op, "indexing_maps") or attribute(op, "linalg.memoized_indexing_maps") or ()
-    shapes = list(map(_shape, op.operands))
+    shapes = [_shape(value.type) for value in op.operands]
     extents: dict[str, int] = {}
     for indexing, shape in zip(maps, shapes, strict=False):
         results = str(indexing).partition("-> (")[2].rstrip(")>").split(", ")
@@ -99,10 +100,10 @@ def _iterations(op: Op) -> int:
     return max(map(math.prod, shapes), default=0)
 
 
-def _dot_general(op: Op) -> int:
-    axes = re.search(r"lhs_contracting_dimensions = \[(.+?)\]", str(attribute(op, "dot_dimension_numbers")))
+def _contracted(numbers: Attribute, lhs: Type) -> int:
+    axes = re.search(r"lhs_contracting_dimensions = \[(.+?)\]", str(numbers))
     contracted = axes[1].split(", ") if axes else []
-    return math.prod(extent for axis, extent in enumerate(_extents(op, 0)) if str(axis) in contracted)
+    return math.prod(extent for axis, extent in enumerate(_shape(lhs)) if str(axis) in contracted)
 
 
 def _convolution(op: Op) -> int:
@@ -113,8 +114,8 @@ def _convolution(op: Op) -> int:
 
 def _extents(op: Op, operand: int) -> list[int]:
     """An op of an unknown dialect may have a familiar name and yet lack the operand."""
-    return _shape(op.operands[operand]) if operand < len(op.operands) else []
+    return _shape(op.operands[operand].type) if operand < len(op.operands) else []
 
 
-def _shape(value: Value) -> list[int]:
-    return [1 if extent is None else extent for extent in shape_of(value.type) or ()]
+def _shape(type_: Type) -> list[int]:
+    return [1 if extent is None else extent for extent in shape_of(type_) or ()]

@@ -13,7 +13,8 @@ def has_functions(module: Module) -> bool:
 
 def read_artifact(content: bytes, context: Context) -> Module:
     """VHLO's bytecode as today's StableHLO. Raises a ValueError if it is too new or damaged."""
-    return JAXLIB.load("_mlir_libs._stablehlo").deserialize_portable_artifact(context, content)
+    module: Module = JAXLIB.load("_mlir_libs._stablehlo").deserialize_portable_artifact(context, content)
+    return module
 
 
 def to_stablehlo(module: Module) -> Module:
@@ -25,7 +26,7 @@ def to_stablehlo(module: Module) -> Module:
         complaints.append(str(diagnostic))
         return True
 
-    with module.context.attach_diagnostic_handler(note):
+    with JAXLIB.ir.Context.attach_diagnostic_handler(module.context, note):
         try:
             return read_artifact(content.getvalue(), module.context)
         except (ValueError, JAXLIB.ir.MLIRError) as error:

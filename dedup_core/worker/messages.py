@@ -36,6 +36,7 @@ class Reply(NamedTuple):
     error: BaseException | None = None
 
 
+@collector_paused()
 def send(pipe: IO[bytes], message: object) -> None:
     data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     for part in (len(data).to_bytes(8), data):
