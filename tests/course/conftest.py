@@ -1,9 +1,9 @@
 import pytest
 
-from dedup_core import passes
+from dedup_core.passes import registry
 
 
 @pytest.fixture(autouse=True)
 def own_passes(monkeypatch):
     """The passes that a lesson registers stay out of other tests."""
-    monkeypatch.setattr(passes, "_REGISTERED", {})
+    monkeypatch.setattr(registry, "_REGISTERED", {})
