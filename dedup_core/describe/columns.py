@@ -7,16 +7,16 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from dedup_core.analysis.reducers import same_reducers
-from dedup_core.analysis.symbols import Symbols, is_private, symbol_name
+from dedup_core.analysis.symbols import Symbols, is_call, is_private, symbol_name
 from dedup_core.describe.source import source_of
 from dedup_core.ir import bindings, types
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.program import Program
 from dedup_core.ir.navigate import blocks_in, walk
+from dedup_core.ir.program import Program
 from dedup_core.model.collector import collector_paused
 from dedup_core.model.kinds import Kind, Regions, Role, Type
 from dedup_core.model.snapshot import BlockRow, Snapshot, Source
@@ -39,7 +39,7 @@ def snapshot(
 
 
 def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snapshot:
-    ops: list[Op] = ids.ops
+    ops = cast(list[Op], ids.ops)  # Only the ids of ops that exist are looked up.
     existing = [number for number, op in enumerate(ops) if op is not None]
     kinds, by_kind = _kinds(ids, existing)
 
@@ -79,7 +79,7 @@ def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snaps
         regions=regions,
         symbols=column(lambda kind: symbol_name if may_be_symbol(kind) else None),
         private={number for number in functions if is_private(ops[number])},
-        callees=column(lambda kind: callee if kind.role is Role.CALL else None),
+        callees=column(lambda kind: callee if is_call(kind.name) else None),
         subjects=column(subject_reader),
         trips=column(trips_reader),
         contracted=column(contraction_reader),
@@ -101,7 +101,7 @@ def _kinds(ids: Ids, existing: list[int]) -> tuple[list[Kind], dict[Kind, list[i
             by_kind[usual[name]] = numbers
             continue
         for number in numbers:
-            kinds[number] = interned(name, info_of(ids.ops[number]))
+            kinds[number] = interned(name, info_of(ids[number]))
             by_kind[kinds[number]].append(number)
     return kinds, by_kind
 

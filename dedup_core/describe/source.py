@@ -3,7 +3,7 @@
 from contextlib import suppress
 from functools import cache
 
-from dedup_core.ir.bindings import Attribute, Op, ir_of
+from dedup_core.ir.bindings import Attribute, ir_of
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.llvm19 import positions_of
 from dedup_core.ir.navigate import walk

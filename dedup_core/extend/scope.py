@@ -4,7 +4,7 @@ from dedup_core.analysis.dominance import FlowGraph
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.llvm19 import block_of, is_before
-from dedup_core.ir.navigate import ancestors, argument_block, owner_of, mention, producer, walk
+from dedup_core.ir.navigate import ancestors, argument_block, mention, owner_of, producer, walk
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry
 

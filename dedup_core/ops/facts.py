@@ -7,9 +7,11 @@ import math
 import re
 from collections.abc import Callable
 from functools import cache
+from typing import Any
 
-from dedup_core.ir.llvm19 import attribute
 from dedup_core.ir.bindings import Attribute, Op, Type, ir_of
+from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import attribute_value
 from dedup_core.ir.types import element_count, shape_of
 from dedup_core.model.kinds import Kind, Regions, Role, Tiling
 from dedup_core.model.words import clip, plural
@@ -26,7 +28,7 @@ def subject_reader(kind: Kind) -> Callable[[Op], str | None] | None:
         literal = cache(_literal)  # A model has thousands of constants, but few distinct ones.
         return lambda op: None if (value := attribute(op, "value")) is None else literal(value)
     if kind.name in _PREDICATES:
-        return lambda op: _PREDICATES[kind.name].split()[int(op.attributes["predicate"].value)]
+        return lambda op: _PREDICATES[kind.name].split()[attribute_value(op, "predicate")]
     if kind.tiling is Tiling.LOOP:
         return lambda op: " × ".join("?" if n is None else f"{n:,}" for n in _tiles(op)) + " tiles"
     if kind.indexed:
@@ -87,7 +89,7 @@ def _tiles(loop: Op) -> list[int | None]:
 
 def _iterations(op: Op) -> int:
     """The size of a linalg op's iteration space."""
-    maps = attribute(op, "indexing_maps") or attribute(op, "linalg.memoized_indexing_maps") or ()
+    maps: Any = attribute(op, "indexing_maps") or attribute(op, "linalg.memoized_indexing_maps") or ()
     shapes = [_shape(value.type) for value in op.operands]
     extents: dict[str, int] = {}
     for indexing, shape in zip(maps, shapes, strict=False):

@@ -114,7 +114,9 @@ class _Reader:
         has_locations = _LOCATION.search(code) is not None
         if self._build == JAXLIB and "vhlo.func_v" in code and vhlo.has_functions(module):
             converted = vhlo.to_stablehlo(module).operation.get_asm(enable_debug_info=has_locations)
-            return self._open(str(converted), (*notes, "Read VHLO as StableHLO. Lines are those of that text."))
+            return self._open(
+                str(converted), (*notes, "Read VHLO as StableHLO. Lines are those of that text.")
+            )
         return Program(text, self._build, notes, has_locations, trailer, self._shared, [module])
 
 

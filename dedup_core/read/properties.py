@@ -78,7 +78,6 @@ def _is_kept(name: str, key: str, module: Module, build: Build) -> bool:
 
 
 def _generic(op: Op) -> str:
-    text = str(op.get_asm(
-        print_generic_op_form=True, use_local_scope=True, assume_verified=True, skip_regions=True
-    ))
-    return text
+    return str(
+        op.get_asm(print_generic_op_form=True, use_local_scope=True, assume_verified=True, skip_regions=True)
+    )
