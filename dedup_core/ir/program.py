@@ -41,7 +41,7 @@ class Program:
     def print(self, module: Module) -> str:
         """The text of a verified module, with locations if the input had any."""
         text = module.operation.get_asm(enable_debug_info=self.has_locations, assume_verified=True)
-        return f"{text!s}{self.trailer}"
+        return str(text) + self.trailer
 
     def print_and_parse(self) -> None:
         """Ask of MLIR now what the viewer will later."""

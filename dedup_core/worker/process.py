@@ -12,7 +12,13 @@ from typing import IO, Any
 
 from dedup_core.worker.messages import receive, send
 
-_ENVIRONMENT = {"JAX_PLATFORMS": "cpu", "XLA_FLAGS": "", "OPENBLAS_NUM_THREADS": "1"}
+_ENVIRONMENT = {
+    "JAX_PLATFORMS": "cpu",
+    "XLA_FLAGS": "",
+    "OPENBLAS_NUM_THREADS": "1",
+    # With small pages, faulting in the memory for a model's weights takes longer than copying them.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=1",
+}
 _LOG_BYTES = 100_000
 
 
