@@ -73,7 +73,7 @@ class MlirRun:
 
     @cached_property
     def merging(self) -> Merging:
-        module = self.export("after")
+        module = self.export()
         return merge(module) if "merge" in self.options.passes else unmerged(module)
 
     @cached_property
@@ -95,11 +95,11 @@ class MlirRun:
         """Plain data that a function of ours reads off one version, in the worker."""
         return self._ask(LiveRun.inspect, side, function)
 
-    def export(self, side: Side, tuple_argument: bool = False, tuple_result: bool = False) -> HloModule:
+    def export(self, tuple_argument: bool = False, tuple_result: bool = False) -> HloModule:
         export = partial(hlo_text, tuple_argument=tuple_argument, tuple_result=tuple_result)
         try:
             with xla.errors():
-                return parse(self._live.call(LiveRun.inspect, side, export))
+                return parse(self._live.call(LiveRun.inspect, "after", export))
         except xla.XlaError as error:
             cause = str(error).partition("\n")[0].rpartition("error: ")[2][:400]
             raise DedupError(

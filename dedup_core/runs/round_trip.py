@@ -1,6 +1,6 @@
 """From HLO to the StableHLO form that the passes work on, and back with no other change."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from dedup_core.hlo.compare import Description, lost
 from dedup_core.hlo.model import HloModule
@@ -8,8 +8,7 @@ from dedup_core.hlo.parse import parse
 from dedup_core.hlo.restore import Tags, WouldChange, tagged_ops, with_entry_of
 from dedup_core.hlo.stablehlo import NoStablehloForm, stablehlo_text
 from dedup_core.ir.bindings import JAXLIB
-from dedup_core.model.diff import Side
-from dedup_core.model.errors import DedupError
+from dedup_core.model.errors import DedupError, InputError
 from dedup_core.model.options import Options
 from dedup_core.read.input import Input
 from dedup_core.read.split import Section
@@ -25,25 +24,29 @@ class RoundTrip:
     @staticmethod
     def of(module: HloModule, options: Options) -> "RoundTrip":
         """Raises `NoStablehloForm` if the way there and back would change what no pass has."""
-        trip = RoundTrip(_run_on(module, options), Tags(module, {}))
         try:
+            trip = RoundTrip(_read(module), Tags(module, {}))
             if changed := trip._losses():
                 tags = Tags(module, changed)
-                trip = RoundTrip(_run_on(parse(tags.tagged_text()), options), tags)
+                trip = RoundTrip(_read(parse(tags.tagged_text())), tags)
                 for name, description in trip._losses().items():
                     raise WouldChange(description.opcode, name)
+            trip = replace(trip, run=trip.run.rerun(options, None))
+            if changed:
                 trip._require_tags_respected()
         except WouldChange as error:
             raise NoStablehloForm(error.cause) from None
+        except InputError:
+            raise NoStablehloForm("MLIR can't read what XLA converts it to") from None
         return trip
 
-    def back(self, side: Side = "after") -> HloModule:
-        """Export a version, with the original's signature, settings and tagged attributes."""
+    def back(self) -> HloModule:
+        """Export the output, with the original's signature, settings and tagged attributes."""
         original = self.tags.module
         *arguments, result = original.signature
         in_one_tuple = len(arguments) == 1 and arguments[0].startswith("(")
         try:
-            module = self.run.export(side, in_one_tuple, result.startswith("("))
+            module = self.run.export(in_one_tuple, result.startswith("("))
         except DedupError:
             raise NoStablehloForm("XLA can't turn its StableHLO form back into HLO") from None
         if module.signature != original.signature:
@@ -51,8 +54,8 @@ class RoundTrip:
         return with_entry_of(original, self.tags.restored(module) if self.tags.lost else module)
 
     def _losses(self) -> dict[str, Description]:
-        """The instructions that change even if no pass runs."""
-        return lost(self.tags.module, self.back("before"))
+        """The instructions that change on the way, for a run with no passes."""
+        return lost(self.tags.module, self.back())
 
     def _require_tags_respected(self) -> None:
         tagged = self.run.inspect("before", tagged_ops)
@@ -66,6 +69,6 @@ class RoundTrip:
         self.back()
 
 
-def _run_on(module: HloModule, options: Options) -> MlirRun:
+def _read(module: HloModule) -> MlirRun:
     source = Input(Section(stablehlo_text(module)), builds=Pickled.of((JAXLIB,), "register_build"))
-    return MlirRun(plan_for(source, options))
+    return MlirRun(plan_for(source, Options(passes=())))
