@@ -6,18 +6,19 @@ from itertools import count
 
 from dedup_core.analysis.references import References
 from dedup_core.analysis.symbols import Symbols, is_private, symbol_name, with_role
-from dedup_core.ir.bindings import Op, Value, ir_of
+from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import blocks_in, terminator
 from dedup_core.ops.semantics import Role
 
 
-def only_return(function: Op) -> Op | None:
+def only_return(function: Op | None) -> Op | None:
     """The return of a function of one block. Such a block may also end in an op that never returns."""
-    blocks = blocks_in(function)
-    end = terminator(blocks[0]) if len(blocks) == 1 else None
-    return end if end is not None and end.name == f"{function.name.partition('.')[0]}.return" else None
+    if function is None or len(blocks := blocks_in(function)) != 1:
+        return None
+    end = terminator(blocks[0])
+    return end if end.name == f"{function.name.partition('.')[0]}.return" else None
 
 
 class Calls:
@@ -25,41 +26,29 @@ class Calls:
 
     def __init__(self, ids: Ids) -> None:
         self.symbols = Symbols(ids)
-        self._callees = {call: self.symbols.callee(call) for call in with_role(ids, Role.CALL)}
-        self._calls: dict[Op, list[Op]] = defaultdict(list)
-        for call, callee in self._callees.items():
-            self._calls[callee].append(call)
-        self._new_names: set[str] = set()
+        self.callees: dict[Op, Op] = {}
+        """By call, for the functions that have a body."""
+        self.of: dict[Op, list[Op]] = defaultdict(list)
+        """The calls of each function."""
+        for call in with_role(ids, Role.CALL):
+            if (callee := self.symbols.callee(call)) is not None:
+                self.callees[call] = callee
+                self.of[callee].append(call)
         self._suffixes: dict[str | None, count[int]] = defaultdict(lambda: count(1))
 
-    def callee(self, call: Op) -> Op:
-        return self._callees.get(call)
-
-    def of(self, function: Op) -> list[Op]:
-        return self._calls[function]
-
-    def all_calls_of(self, function: Op) -> list[Op] | None:
-        """A function's calls, or None if there may be other ways into it."""
-        calls = self._calls[function]
-        return calls if is_private(function) and self._mentions[function] == len(calls) else None
-
-    def returned(self, call: Op, index: int) -> Value | None:
-        """The value in the callee that becomes a result of a call, if the callee is a single block."""
-        callee = self._callees.get(call)
-        end = None if callee is None else only_return(callee)
-        return None if end is None else end.operands[index]
+    def are_all_known(self, function: Op) -> bool:
+        """Whether there is no way into a function but its calls."""
+        return is_private(function) and self._mentions[function] == len(self.of[function])
 
     def is_only_use(self, call: Op) -> bool:
         """Whether changing the callee affects nobody but this call."""
-        callee = self._callees[call]
-        return is_private(callee) and self._mentions[callee] == 1
+        return is_private(self.callees[call]) and self._mentions[self.callees[call]] == 1
 
     def unshare(self, edit: Edit, call: Op) -> None:
         """Point a call at a private copy of its callee."""
-        callee, ir = self._callees[call], ir_of(call)
+        callee, ir = self.callees[call], ir_of(call)
         names = (f"{symbol_name(callee)}_{suffix}" for suffix in self._suffixes[symbol_name(callee)])
-        name = next(n for n in names if n not in self._new_names and self.symbols.lookup(call, [n]) is None)
-        self._new_names.add(name)
+        name = next(name for name in names if self.symbols.lookup(call, [name]) is None)
         self._mentions[callee] -= 1
         copy = edit.clone(callee, at=callee)
         edit.set_attribute(copy, "sym_name", ir.StringAttr.get(name))

@@ -1,13 +1,16 @@
 """Follow values through calls, loops and branches, and solve facts that depend on each other in circles."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from typing import Generic, TypeVar
 
-from dedup_core.analysis.calls import Calls
-from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import argument_number, blocks_in, producer, result_number, terminator
-from dedup_core.ops.loops import Loop
+from dedup_core.analysis.calls import Calls, only_return
+from dedup_core.ir.bindings import Value
+from dedup_core.ir.navigate import argument_number, blocks_in, owner_of, producer, result_number, terminator
+from dedup_core.model.graphs import postorder
+from dedup_core.ops.collectives import MANUAL_COMPUTATION
+from dedup_core.ops.constants import Scaling, premises_of_finite
+from dedup_core.ops.loops import Loop, has_jumps
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry
 
@@ -17,76 +20,61 @@ Fact = TypeVar("Fact", bound=Hashable)
 class Facts(Generic[Fact]):
     """A fact holds unless it depends, however indirectly, on one that fails. Each is looked at once.
 
-    `premises` gives the facts that one depends on, or None if it fails whatever they are. We first collect
-    the dependences, and then spread failure forward from its sources.
+    `premises` gives the facts that one depends on, or None if it fails whatever they are.
     """
 
-    def __init__(self, premises: Callable[[Fact], Iterable[Fact] | None]) -> None:
+    def __init__(self, premises: Callable[[Fact], list[Fact] | None]) -> None:
         self._premises = premises
-        self._known: dict[Fact, bool] = {}
+        self._dependents: dict[Fact, list[Fact]] = defaultdict(list)
+        self._seen: set[Fact] = set()
+        self._failed: set[Fact] = set()
 
     def holds(self, goal: Fact) -> bool:
-        known = self._known
-        dependents: dict[Fact, list[Fact]] = defaultdict(list)
-        stack, failed = [goal], []
-        while stack:
-            if (fact := stack.pop()) not in known:
-                premises = self._premises(fact)
-                known[fact] = premises is not None
-                for premise in premises or ():
-                    dependents[premise].append(fact)
-                    stack.append(premise)
-            if not known[fact]:
-                failed.append(fact)
-        while failed:
-            for fact in dependents.pop(failed.pop(), ()):
-                known[fact] = False
-                failed.append(fact)
-        return known[goal]
+        postorder([goal], self._visit, self._seen)
+        return goal not in self._failed
 
-
-def definer(value: Value) -> Op:
-    """The op that has a value as its result, or as an argument of one of its blocks."""
-    return producer(value) or value.owner.owner.operation
+    def _visit(self, fact: Fact) -> list[Fact]:
+        premises = self._premises(fact)
+        if premises is None or not self._failed.isdisjoint(premises):
+            postorder([fact], self._dependents.__getitem__, self._failed)  # All that rests on it fails too.
+            return []
+        for premise in premises:
+            self._dependents[premise].append(fact)
+        return premises
 
 
 def incoming(value: Value, calls: Calls) -> list[Value] | None:
     """The values that a call, loop or branch may pass on as this one; None if it has another origin."""
-    op, is_result = definer(value), producer(value) is not None
-    info = entry(op.name)
+    op, is_result = owner_of(value), producer(value) is not None
     if (loop := Loop.of(op)) is not None:
         slot = result_number(value) if is_result else loop.slot_of(value)
         return None if slot is None else [loop.initial(slot), loop.yielded(slot)]
-    if not is_result:
-        if info.role is not Role.FUNCTION or value.owner != op.regions[0].blocks[0]:
-            return None
-        return [call.operands[argument_number(value)] for call in calls.of(op)] or None
-    if info.role is Role.CALL:
-        returned = calls.returned(op, result_number(value))
-        return None if returned is None else [returned]
-    if info.regions is Regions.BRANCHES and all(len(region.blocks) == 1 for region in op.regions):
+    if is_parameter(value):
+        return [call.operands[argument_number(value)] for call in calls.of[op]] or None
+    if (end := only_return(calls.callees.get(op))) is not None:
+        return [end.operands[result_number(value)]]
+    if is_result and entry(op.name).regions is Regions.BRANCHES:
         ends = [terminator(block) for block in blocks_in(op)]
-        if all(entry(end.name).terminator for end in ends):
+        if not has_jumps(op) and all(entry(end.name).terminator for end in ends):
             return [end.operands[result_number(value)] for end in ends]
     return None
 
 
-def conditions(op: Op) -> list[Value] | None:
-    """The values that decide which of an op's blocks run and how often, or None if we can't tell."""
-    info, blocks = entry(op.name), blocks_in(op)
-    if info.opaque and blocks:
-        return None
-    found: list[Value] = []
-    if any(len(region.blocks) > 1 for region in op.regions):
-        for end in map(terminator, blocks):
-            if len(end.successors) > 1:
-                if not entry(end.name).terminator or not len(end.operands):
-                    return None
-                found.append(end.operands[0])
-    if op.name.endswith(".while"):
-        return found + list(terminator(blocks[0]).operands)[:1]
-    if op.name in ("scf.for", "affine.for"):
-        return found + [op.operands[index] for index in range(len(op.operands) - len(op.results))]
-    if info.regions is Regions.BRANCHES:
-        return found + list(op.operands)
-    return None if info.regions is Regions.REPEATED else found  # Parallel loops have no order.
+def finite_scalings(calls: Calls) -> Facts[Scaling]:
+    """Traces factors and divisors back to constants. One that is known only at run time counts as finite."""
+
+    def premises(scaling: Scaling) -> list[Scaling] | None:
+        value, divides = scaling
+        if (sources := incoming(value, calls)) is not None:
+            return [(source, divides) for source in sources]
+        if (op := producer(value)) is not None:
+            return premises_of_finite(op, divides)
+        op = owner_of(value)
+        return [(op.operands[argument_number(value)], divides)] if op.name == MANUAL_COMPUTATION else []
+
+    return Facts(premises)
+
+
+def is_parameter(value: Value) -> bool:
+    op = owner_of(value)
+    return entry(op.name).role is Role.FUNCTION and value.owner == op.regions[0].blocks[0]

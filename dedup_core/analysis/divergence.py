@@ -27,19 +27,18 @@ from operator import or_
 from typing import NamedTuple
 
 from dedup_core.analysis.calls import Calls
-from dedup_core.analysis.dataflow import conditions, definer
 from dedup_core.analysis.effects import Effects
-from dedup_core.analysis.groups import Devices, devices_of
 from dedup_core.analysis.references import References
-from dedup_core.analysis.sharding import is_outermost
+from dedup_core.analysis.sharding import is_outermost_manual
 from dedup_core.analysis.symbols import with_role
 from dedup_core.analysis.uniform import Uniformity
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.navigate import ancestors, blocks_in, mention, ops_in
+from dedup_core.ir.navigate import ancestors, blocks_in, mention, ops_in, owner_of
 from dedup_core.ir.types import element_count, element_type
 from dedup_core.model.graphs import components, postorder
-from dedup_core.ops.loops import Bounds, bounds, trip_count
+from dedup_core.ops.collectives import Devices, devices_of, passes_functions_on, runs_unknown_code
+from dedup_core.ops.loops import Bounds, bounds, conditions, has_jumps, trip_count
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry
 
@@ -100,6 +99,9 @@ class _Summary(NamedTuple):
     bounds: Bounds | None = None
     """Those of a divergent loop that runs the same collectives on each trip."""
 
+    def divergent_at(self, cause: int, bounds: Bounds | None = None) -> "_Summary":
+        return _Summary(self.signatures, self.devices, self.signatures, cause, True, bounds)
+
 
 class _Graph:
     """The collectives and the ops that run them, by id. An op runs those in its regions or its callee."""
@@ -107,22 +109,22 @@ class _Graph:
     def __init__(self, ids: Ids, calls: Calls) -> None:
         self.ids = ids
         self.own = dict(_collectives(ids))
-        hidden = ids.find(lambda name: entry(name).opaque or name == "func.call_indirect")
+        hidden = ids.find(runs_unknown_code)
         if composites := with_role(ids, Role.COMPOSITE):
             effects = Effects(ids)
             hidden += [op for op in composites if effects.of(op).observable]
-        hidden += [call for call in with_role(ids, Role.CALL) if calls.callee(call) is None]
+        hidden += [call for call in with_role(ids, Role.CALL) if call not in calls.callees]
         everyone = frozenset().union(*(summary.devices for summary in self.own.values()))
         self.own |= dict.fromkeys(ids.number.all(hidden), _Summary(_ANY, everyone))
         references = References(calls.symbols)
-        naming = (*hidden, *ids.find(lambda name: name == "func.constant" or name.endswith(".custom_call")))
+        naming = (*hidden, *ids.find(passes_functions_on))
         self.escaping = {ids.number[each.function] for op in naming for each in references.of(op)}
         """The functions that may be entered other than by a call."""
         self.runs: dict[int, list[int]] = {number: [] for number in self.own}
         stack = list(self.runs)
         while stack:
-            op: Op = ids.ops[number := stack.pop()]
-            for outer in calls.of(op) if entry(op.name).role is Role.FUNCTION else [op.parent]:
+            op = ids[number := stack.pop()]
+            for outer in calls.of[op] if entry(op.name).role is Role.FUNCTION else [op.parent]:
                 if outer is not None:
                     if ids.number[outer] not in self.runs:
                         stack.append(ids.number[outer])
@@ -145,33 +147,26 @@ class _Search:
     def __init__(self, graph: _Graph, uniformity: Uniformity) -> None:
         self._graph = graph
         self._uniformity = uniformity
-        self.summaries: dict[int, _Summary] = {}
+        self.summaries = dict(graph.own)
         self.causes: dict[int, int] = {}
         self._marked: set[int] = set()
-        for first, *others in graph.inner_first:
-            if others:  # A recursion, whose depth may vary.
+        for group in graph.inner_first:
+            first, inner = group[0], (each for number in group for each in (number, *graph.runs[number]))
+            inside = _union([self.summaries[each] for each in inner if each in self.summaries])
+            if len(group) > 1:  # A recursion, whose depth may vary.
                 self._mark(first, first)
-                self.summaries |= dict.fromkeys((first, *others), self._of_recursion([first, *others]))
-            else:
-                self.summaries[first] = self._summarise(first)
+                self.summaries |= dict.fromkeys(group, inside.divergent_at(first))
+            elif graph.runs[first]:
+                self.summaries[first] = self._summarise(first, inside)
         for number, *_ in graph.inner_first:
-            if inner := next((each for each in graph.runs[number] if each in self.causes), None):
-                self.causes.setdefault(number, self.causes[inner])
+            if below := next((each for each in graph.runs[number] if each in self.causes), None):
+                self.causes.setdefault(number, self.causes[below])
 
-    def _of_recursion(self, numbers: list[int]) -> _Summary:
-        known = (self.summaries.get(inner) for number in numbers for inner in self._graph.runs[number])
-        whole = _union([summary for summary in known if summary is not None])
-        return whole._replace(uneven=whole.signatures, cause=numbers[0], optional=True)
-
-    def _summarise(self, number: int) -> _Summary:
-        own, inner = self._graph.own.get(number, _Summary()), self._graph.runs[number]
-        if not inner:
-            return own
-        op: Op = self._graph.ids.ops[number]
-        inside = _union([own, *(self.summaries[each] for each in inner)])
+    def _summarise(self, number: int, inside: _Summary) -> _Summary:
+        op, inner = self._graph.ids[number], (self.summaries[each] for each in self._graph.runs[number])
+        uneven = [summary for summary in inner if summary.uneven]
         kind, deciding = entry(op.name).regions, conditions(op)
-        has_jumps = any(len(region.blocks) > 1 for region in op.regions)
-        is_loop = kind is Regions.REPEATED and not has_jumps
+        is_loop = kind is Regions.REPEATED and not has_jumps(op)
         if number in self._graph.escaping:
             self._mark(number, number)
         if deciding is None or not all(
@@ -179,24 +174,16 @@ class _Search:
         ):
             if deciding is None or not is_loop or inside.optional:
                 self._mark(number, number)
-            steady = None if number in self._marked else bounds(op)
-            return inside._replace(uneven=inside.signatures, cause=number, optional=True, bounds=steady)
-        if inside.uneven and (has_jumps or (is_loop and not self._diverges_alike_on_each_trip(op, inner))):
+            return inside.divergent_at(number, None if number in self._marked else bounds(op))
+        if uneven and (has_jumps(op) or (is_loop and not _alike_on_each_trip(op, uneven))):
             self._mark(number, inside.cause)
-        elif sum(self.summaries[each].uneven != 0 for each in inner) > 1:
+        elif len(uneven) > 1:
             self._mark_between_partners(op)
-        if op.name == "sdy.manual_computation" and is_outermost(op):
+        if is_outermost_manual(op):
             # The ops around it compute on whole values, which all partitions agree on.
             inside = inside._replace(devices=frozenset(d for d in inside.devices if d.spans_replicas))
-        may_skip = has_jumps or kind is Regions.BRANCHES or (is_loop and not trip_count(op))
+        may_skip = has_jumps(op) or kind is Regions.BRANCHES or (is_loop and not trip_count(op))
         return inside._replace(optional=inside.optional or may_skip)
-
-    def _diverges_alike_on_each_trip(self, loop: Op, inner: list[int]) -> bool:
-        first, *others = {self.summaries[each].bounds for each in inner if self.summaries[each].uneven}
-        if first is None or others:
-            return False
-        owners = (definer(bound) for bound in first[:3] if not isinstance(bound, int))
-        return not any(loop in (owner, *ancestors(owner)) for owner in owners)
 
     def _mark_between_partners(self, op: Op) -> None:
         for block in blocks_in(op):
@@ -219,6 +206,13 @@ class _Search:
     def _mark(self, number: int, cause: int) -> None:
         """An op is out of step, and with it all that it runs."""
         self.causes |= dict.fromkeys(postorder([number], self._graph.runs.__getitem__, self._marked), cause)
+
+
+def _alike_on_each_trip(loop: Op, uneven: list[_Summary]) -> bool:
+    """Whether all that diverges in a loop are loops with the same bounds, which come from outside it."""
+    first, *others = {summary.bounds for summary in uneven}
+    owners = (owner_of(bound) for bound in (first or ())[:3] if not isinstance(bound, int))
+    return first is not None and not others and not any(loop in (op, *ancestors(op)) for op in owners)
 
 
 def _union(parts: list[_Summary]) -> _Summary:

@@ -8,35 +8,20 @@ from collections.abc import Callable
 from functools import cached_property
 
 from dedup_core.analysis.calls import Calls
-from dedup_core.analysis.dataflow import Facts, conditions, definer, incoming
+from dedup_core.analysis.dataflow import Facts, incoming, is_parameter
 from dedup_core.analysis.effects import Effects
-from dedup_core.analysis.groups import Devices, devices_of
 from dedup_core.analysis.sharding import is_replicated_argument, manual_argument_sources
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import argument_number, producer, walk
+from dedup_core.ir.navigate import argument_number, owner_of, producer, walk
+from dedup_core.ops.algebra import algebra_of
+from dedup_core.ops.collectives import MANUAL_COMPUTATION, Devices, devices_of, is_device_blind
+from dedup_core.ops.loops import Loop, conditions
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 
-# Pure ops of other dialects, such as `shard.all_slice`, may ask which device they are on.
-_DEVICE_BLIND = (
-    "arith.",
-    "math.",
-    "complex.",
-    "index.",
-    "tensor.",
-    "linalg.",
-    "scf.",
-    "affine.",
-    "stablehlo.",
-    "mhlo.",
-    "chlo.",
-    "sdy.sharding_constraint",
-)
-_EXCEPTIONS = (".partition_id", ".replica_id", ".custom_call", ".composite", "tensor.empty")
-
 
 class Uniformity:
-    """Works out which values are uniform and remembers it. Make a new one after a rewrite."""
+    """Works out which values are uniform in a module as it is now, and remembers it."""
 
     def __init__(self, calls: Calls, is_in_step: Callable[[Op], bool]) -> None:
         self._calls = calls
@@ -61,34 +46,30 @@ class Uniformity:
         if (passed := incoming(value, self._calls)) is not None:
             deciding = conditions(op)
             return None if deciding is None else passed + deciding
-        if op.name == "linalg.fill":
+        if algebra_of(op.name) == "fill":
             return [op.operands[0]]
         inner = walk(op)
-        if not all(map(_is_device_blind, inner)) or not self._effects.of(op).pure:
+        if not all(map(is_device_blind, inner)) or not self._effects.of(op).pure:
             return None
         # Values from around the op may enter through its regions.
         inside = set(inner[1:])
         used = (operand for each in inner for operand in each.operands)
-        return [operand for operand in used if (owner := definer(operand)) != op and owner not in inside]
+        return [operand for operand in used if (owner := owner_of(operand)) != op and owner not in inside]
 
     def _of_argument(self, value: Value, devices: Devices) -> list[Value] | None:
-        owner, index = definer(value), argument_number(value)
-        if owner.name == "scf.for" and index == 0:
-            return [owner.operands[0], owner.operands[2]]
-        if owner.name == "sdy.manual_computation":
+        owner, index = owner_of(value), argument_number(value)
+        if (loop := Loop.of(owner)) is not None and loop.slot_of(value) is None:
+            return [owner.operands[0], owner.operands[2]]  # The induction variable's start and step.
+        if owner.name == MANUAL_COMPUTATION:
             return manual_argument_sources(owner, index, devices)
-        if entry(owner.name).role is Role.FUNCTION and value.owner == owner.regions[0].blocks[0]:
+        if is_parameter(value):
             # Only at an entry: in a callee, a sharding may leave out the axes that a caller has made manual.
-            if not self._calls.of(owner):
+            if not self._calls.of[owner]:
                 return [] if is_replicated_argument(owner, index, devices) else None
-            if self._calls.all_calls_of(owner) is None:
+            if not self._calls.are_all_known(owner):
                 return None
         return incoming(value, self._calls)
 
     @cached_property
     def _effects(self) -> Effects:
         return Effects(self._calls.symbols.ids)
-
-
-def _is_device_blind(op: Op) -> bool:
-    return bool(op.name.startswith(_DEVICE_BLIND) and not op.name.endswith(_EXCEPTIONS))

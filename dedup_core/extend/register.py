@@ -18,6 +18,9 @@ from dedup_core.model.errors import DedupError, OptionError
 from dedup_core.ops.semantics import PURE, OpInfo
 from dedup_core.ops.table import BUILT_IN, add_op
 from dedup_core.passes.endomorphism import Endomorphism
+from dedup_core.passes.endomorphism.build import apply_rule
+from dedup_core.passes.endomorphism.explain import explain_near_misses
+from dedup_core.passes.endomorphism.guards import Guards
 from dedup_core.passes.registry import add_pass
 from dedup_core.worker.pickled import Pickled
 
@@ -83,10 +86,10 @@ def _run_endomorphism(rule: Endomorphism, rewriter: Rewriter) -> None:
         rule = replace(
             rule, **changes, name=rewriter.pass_name if rule.name == Endomorphism.name else rule.name
         )
-        while rule.apply(rewriter):
+        while apply_rule(Guards(rule, rewriter)):
             session.check()
             session.forget()
-        rule.explain(rewriter)
+        explain_near_misses(Guards(rule, rewriter))
 
 
 def _with_handles(test: Callable[..., object], session: Session) -> Callable[..., object]:

@@ -1,20 +1,20 @@
-"""The parts of a loop that carries values, and how often a loop runs."""
+"""The parts of a loop that carries values, how often a loop runs, and what decides which blocks run."""
 
 import re
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import argument_number, blocks_in, producer, terminator
+from dedup_core.ir.navigate import argument_number, attribute_value, blocks_in, owner_of, producer, terminator
 from dedup_core.ir.types import is_float
-from dedup_core.ops.semantics import Role
+from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry
 
-_WHILE = ("stablehlo.while", "mhlo.while")
+LOOPS = ("scf.for", "stablehlo.while", "mhlo.while")
 
 
 class Loop(NamedTuple):
-    """An `scf.for` or an HLO `while`. Carried value number `slot` ends up as that result of the op."""
+    """One of the `LOOPS`. Carried value number `slot` ends up as that result of the op."""
 
     op: Op
     body: Block
@@ -23,40 +23,27 @@ class Loop(NamedTuple):
 
     @staticmethod
     def of(op: Op) -> "Loop | None":
-        if not is_loop(op.name):
+        if op.name not in LOOPS:
             return None
-        blocks = blocks_in(op)
-        return Loop(op, blocks[-1], blocks[0] if op.name in _WHILE else None)
+        *condition, body = blocks_in(op)
+        return Loop(op, body, condition[0] if condition else None)
 
     def initial_index(self, slot: int) -> int:
         return len(self.op.operands) - len(self.op.results) + slot
 
     def initial(self, slot: int) -> Value:
-        return self.op.operands[self.initial_index(slot)]
+        return cast(Value, self.op.operands[self.initial_index(slot)])
 
     def carried(self, slot: int) -> Value:
-        return self.body.arguments[slot + (self.condition is None)]
+        return cast(Value, self.body.arguments[slot + (self.condition is None)])
 
     def yielded(self, slot: int) -> Value:
-        return terminator(self.body).operands[slot]
+        return cast(Value, terminator(self.body).operands[slot])
 
     def slot_of(self, argument: Value) -> int | None:
         """The slot of an argument of the body or the condition, or None for the induction variable."""
-        slot: int = argument_number(argument) - (self.condition is None)
+        slot = argument_number(argument) - (self.condition is None)
         return None if slot < 0 else slot
-
-
-def is_loop(name: str) -> bool:
-    return name == "scf.for" or name in _WHILE
-
-
-def unconstrained(value: Value) -> Value:
-    """Where a mesh is only partly manual, JAX puts a sharding constraint on almost every value."""
-    seen = set()  # Where dominance isn't verified, definitions may form a cycle.
-    while value not in seen and (op := producer(value)) is not None and op.name == "sdy.sharding_constraint":
-        seen.add(value)
-        value = op.operands[0]
-    return value
 
 
 class Bounds(NamedTuple):
@@ -69,9 +56,41 @@ class Bounds(NamedTuple):
     unsigned: bool = False
 
 
+def conditions(op: Op) -> list[Value] | None:
+    """The values that decide which of an op's blocks run and how often, or None if we can't tell."""
+    info, blocks = entry(op.name), blocks_in(op)
+    jumps = [end for end in map(terminator, blocks) if len(end.successors) > 1] if has_jumps(op) else []
+    if (info.opaque and blocks) or not all(entry(end.name).terminator and len(end.operands) for end in jumps):
+        return None
+    found = [end.operands[0] for end in jumps]
+    if op.name.endswith(".while"):
+        return found + list(terminator(blocks[0]).operands)[:1]
+    if op.name in ("scf.for", "affine.for"):
+        return found + [op.operands[index] for index in range(len(op.operands) - len(op.results))]
+    if info.regions is Regions.BRANCHES:
+        return found + list(op.operands)
+    return None if info.regions is Regions.REPEATED else found  # Parallel loops have no order.
+
+
+def has_jumps(op: Op) -> bool:
+    return any(len(region.blocks) > 1 for region in op.regions)
+
+
+def trip_count(op: Op) -> int | None:
+    """How often a loop runs its body, if constants say so."""
+    match bounds(op):
+        case Bounds(int(start), int(stop), int(step), inclusive, unsigned):
+            if step > 0 and not (unsigned and min(start, stop) < 0):
+                return max(0, -((start - stop - inclusive) // step))
+    return None
+
+
 def bounds(op: Op) -> Bounds | None:
-    loop = Loop.of(op)
-    if loop is None:
+    if op.name == "affine.for":
+        maps = f"{op.attributes['lowerBoundMap']} {op.attributes['upperBoundMap']}"
+        ends = [int(end) for end in re.findall(r"<\(\) -> \((-?\d+)\)>", maps)]
+        return Bounds(ends[0], ends[1], attribute_value(op, "step")) if len(ends) == 2 else None
+    if (loop := Loop.of(op)) is None:
         return None
     if loop.condition is not None:
         return _counted_while(loop, loop.condition)
@@ -79,54 +98,38 @@ def bounds(op: Op) -> Bounds | None:
     return Bounds(start, stop, step, unsigned="unsignedCmp" in op.attributes)
 
 
-def trip_count(op: Op) -> int | None:
-    """How often a loop runs its body, if constants say so."""
-    if op.name == "affine.for":
-        return _steps(_bound(op, "lowerBoundMap"), _bound(op, "upperBoundMap"), op.attributes["step"].value)
-    found = bounds(op)
-    if found is None or not all(isinstance(bound, int) for bound in found):
-        return None
-    if found.unsigned and min(found.start, found.stop) < 0:
-        return None
-    return _steps(found.start, found.stop + found.inclusive, found.step)
-
-
-def _bound(op: Op, name: str) -> int | None:
-    constant = re.fullmatch(r"affine_map<\(\) -> \((-?\d+)\)>", str(op.attributes[name]))
-    return int(constant[1]) if constant else None
-
-
-def _steps(start: int | None, stop: int | None, step: int | None) -> int | None:
-    if start is None or stop is None or step is None or step <= 0:
-        return None
-    return max(0, -((start - stop) // step))
+def unconstrained(value: Value) -> Value:
+    """Where a mesh is only partly manual, JAX puts a sharding constraint on almost every value."""
+    seen = set()  # Where dominance isn't verified, definitions may form a cycle.
+    while value not in seen and (op := producer(value)) is not None and op.name == "sdy.sharding_constraint":
+        seen.add(value)
+        value = op.operands[0]
+    return value
 
 
 def _counted_while(loop: Loop, condition: Block) -> Bounds | None:
     """Recognise `for (i = start; i < stop; i += step)`, as JAX writes `scan` and `fori_loop`."""
-    test = producer(unconstrained(terminator(condition).operands[0]))
-    direction = test and attribute(test, "comparison_direction")
-    if test is None or not str(direction).endswith(("LT>", "LE>")):
+    test = owner_of(unconstrained(terminator(condition).operands[0]))
+    direction = str(attribute(test, "comparison_direction"))
+    if not direction.endswith(("LT>", "LE>")):
         return None
     counter, limit = map(unconstrained, test.operands)
     if counter.owner != condition:
         return None
     slot = argument_number(counter)
-    increment = producer(unconstrained(loop.yielded(slot)))
-    if increment is None or entry(increment.name).algebra != "add":
-        return None
+    increment = owner_of(unconstrained(loop.yielded(slot)))
     others = [value for value in increment.operands if unconstrained(value) != loop.carried(slot)]
-    if len(others) != 1:
+    if entry(increment.name).algebra != "add" or len(others) != 1:
         return None
     start, stop, step = map(_resolved, (loop.initial(slot), limit, others[0]))
-    return Bounds(start, stop, step, inclusive=str(direction).endswith("LE>"))
+    return Bounds(start, stop, step, inclusive=direction.endswith("LE>"))
 
 
 def _resolved(value: Value) -> int | Value:
     """What a value was before loops carried it along unchanged: an integer constant's number, or a value."""
     seen = set()
     while (op := producer(value := unconstrained(value))) is None:
-        loop = Loop.of(value.owner.owner.operation)
+        loop = Loop.of(owner_of(value))
         slot = None if loop is None else loop.slot_of(value)
         if loop is None or slot is None or loop.yielded(slot) != loop.carried(slot) or value in seen:
             return value

@@ -10,6 +10,7 @@ from dedup_core.model.options import DEFAULT_PASSES
 
 Pass = Callable[[Rewriter], None]
 
+_PACKAGES = {"allreduce": "collectives"}
 _REGISTERED: dict[str, Pass] = {}
 
 
@@ -29,7 +30,7 @@ def pass_named(name: str) -> Pass:
     require_passes([name])
     if name in _REGISTERED:
         return _REGISTERED[name]
-    run: Pass = importlib.import_module(f"{__package__}.{name}").run
+    run: Pass = importlib.import_module(f"{__package__}.{_PACKAGES.get(name, name)}").run
     return run
 
 

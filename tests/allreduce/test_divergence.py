@@ -133,7 +133,7 @@ def test_the_record_blames_the_op_that_diverges(name):
     assert result.rewrites == ()
     records = [record for record in result.missed if record.rule == "devices diverge"]
     assert records
-    assert all(result.version("before").ops[each.blocker].name.startswith("scf.") for each in records)
+    assert all(result.snapshot("before")[each.blocker].name.startswith("scf.") for each in records)
 
 
 REDUCE = "shard.all_reduce {} on @g grid_axes = [0] : tensor<2xi32> -> tensor<2xi32>".format

@@ -4,10 +4,9 @@ import dataclasses
 
 import pytest
 
-from dedup_core import Options, check
-from dedup_core.ir.rewriter import Rewriter
-from dedup_core.passes.endomorphism import Endomorphism, Refusal
-from tests.support import count_ops, read
+from dedup_core import Endomorphism, Refusal, check, dedup, register_pass
+from dedup_core.passes import registry
+from tests.support import count_ops
 
 NEGATION = Endomorphism(f="neg", g=("add", "sub"))
 TRANSPOSITION = Endomorphism(f="transpose", g=("add", "mul", "div"), exact=True)
@@ -30,12 +29,15 @@ def transposed(*steps):
     return "\n".join([head, *lines, f"return %{len(steps) - 1} : {tall}\n}}"])
 
 
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(registry, "_REGISTERED", {})
+
+
 def run(rule, text, **options):
-    module = read(text).open()
-    rewriter = Rewriter(module.operation, Options(**options))
-    with module.context:
-        rule(rewriter)
-    return str(module), rewriter.trace()
+    register_pass("rule", rule)
+    result = dedup(text, "rule", **options)
+    return result.after, result.trace
 
 
 def test_negation_over_sums_keeps_other_terms_outside():

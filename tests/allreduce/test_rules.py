@@ -94,7 +94,7 @@ def assert_declined(text, rule, blamed=None, **options):
     assert result.rewrites == ()
     record = next(record for record in result.missed if record.rule == rule)
     assert record.reason.endswith(".")
-    assert blamed is None or blamed in result.version("before").ops[record.blocker].name
+    assert blamed is None or blamed in result.snapshot("before")[record.blocker].name
 
 
 @each_dialect
@@ -364,7 +364,6 @@ def test_a_thousand_all_reduces_become_one_in_one_step():
 
 def test_the_trace_links_every_all_reduce_to_the_one_that_is_left():
     result = dedup(CASES / "allreduce_loop_accumulation.mlir", "allreduce")
-    before, after = (result.version(side).ids for side in ("before", "after"))
-    (left,) = after.find(lambda name: name.endswith("all_reduce"))
-    fates = [result.trace.survivors(before.number[op]) for op in before.find(lambda name: name == left.name)]
-    assert fates == [(after.number[left],)] * 2
+    before, after = (result.snapshot(side).find(lambda kind: kind.collective) for side in ("before", "after"))
+    (left,) = after
+    assert [result.trace.survivors(op.id) for op in before] == [(left.id,)] * 2

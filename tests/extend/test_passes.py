@@ -2,9 +2,8 @@
 
 import pytest
 
-from dedup_core import DedupError, dedup
+from dedup_core import DedupError, Endomorphism, Refusal, dedup
 from dedup_core.extend import New, register_pass, session
-from dedup_core.passes.endomorphism import Endomorphism, Refusal
 from tests.support import CASES, count_ops, rewritten
 
 PROGRAM = """

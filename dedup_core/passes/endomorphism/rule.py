@@ -1,16 +1,23 @@
-"""The rule itself: what an instance says, and the loop that applies it."""
+"""The rule g(f(x1), ..., f(xn)) -> f(g(x1, ..., xn)), which holds if `f` is an endomorphism of `g`.
 
-from collections.abc import Callable
+    %p = arith.negf %a                      %s = arith.addf %a, %b
+    %q = arith.negf %b              ->      %r = arith.negf %s
+    %r = arith.addf %p, %q
+
+That rule is `Endomorphism(f="neg", g="add")`. An instance states the algebra. `guards` checks what must hold
+for any instance, `match` finds the places, `build` rewrites them, and `explain` says why a near miss stays.
+"""
+
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 
 from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.rewriter import Rewriter
+from dedup_core.ir.refusal import Refusal
 from dedup_core.ops.table import info_of
-from dedup_core.passes.endomorphism.build import pull_out
-from dedup_core.passes.endomorphism.explain import explain_near_misses
-from dedup_core.passes.endomorphism.guards import Answer, Guards, Pattern
-from dedup_core.passes.endomorphism.match import find_expressions
+
+Pattern = str | Collection[str] | Callable[[Op], bool]
+"""Some ops: by name ("arith.addf"), by the table's algebra ("add"), by several of these, or by a test."""
 
 
 def same_function(first: Op, second: Op) -> bool:
@@ -27,7 +34,7 @@ def same_function(first: Op, second: Op) -> bool:
 
 @dataclass(frozen=True)
 class Endomorphism:
-    """One instance of the rule. It keeps no state, and is a pass: call it with a rewriter.
+    """One instance of the rule. It keeps no state, and can be registered as a pass.
 
     `g` may be a whole expression of such ops, like `f(a) + f(b) + f(c)`. Where it is associative and
     commutative, terms without an `f` stay outside: `x + f(a) + f(b)` becomes `x + f(a + b)`.
@@ -37,9 +44,9 @@ class Endomorphism:
     """The ops to do once. An `f` acts on its first operand; any others are its parameters."""
     g: Pattern
     """The ops that combine results of `f`."""
-    compatible: Callable[[Op, Op], Answer] = same_function
+    compatible: Callable[[Op, Op], bool | Refusal] = same_function
     """Whether two `f` ops are the same function, so that one can stand for both."""
-    distributes: Callable[[Op, Op, int], Answer] | None = None
+    distributes: Callable[[Op, Op, int], bool | Refusal] | None = None
     """Whether an `f` may move out of a `g`'s operand with the given index. By default it may."""
     through: Callable[[Op, Op], bool] | None = None
     """Whether an `f` moves out of one operand of a `g` alone, as in `k * f(x) -> f(k * x)`."""
@@ -47,19 +54,3 @@ class Endomorphism:
     """The `g` ops for which both sides give the same floats, bit for bit; True for all of them."""
     name: str = "endomorphism"
     """What the trace calls its steps."""
-
-    def __call__(self, rewriter: Rewriter) -> None:
-        while self.apply(rewriter):
-            pass
-        self.explain(rewriter)
-
-    def apply(self, rewriter: Rewriter, guards: Guards | None = None) -> bool:
-        """Rewrite as many expressions as don't overlap. Returns whether there were any."""
-        expressions = find_expressions(guards or Guards(self, rewriter))
-        for expression in expressions:
-            pull_out(expression, rewriter, self.name)
-        return bool(expressions)
-
-    def explain(self, rewriter: Rewriter) -> None:
-        """Record why results of `f` that still meet in a `g` have not been combined."""
-        explain_near_misses(Guards(self, rewriter))

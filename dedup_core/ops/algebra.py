@@ -1,0 +1,76 @@
+"""What an op means as arithmetic: which operation it performs, and whether its terms may be regrouped."""
+
+from dedup_core.ir.bindings import Op, Type
+from dedup_core.ir.types import element_type, is_float
+from dedup_core.ops.table import entry
+
+EXTREMA = {"min", "max", "minnum", "maxnum", "smin", "smax", "umin", "umax"}
+ASSOCIATIVE = {"add", "mul", "and", "or", "xor", *EXTREMA}
+"""All of these commute too."""
+REARRANGING = {"reshape", "transpose", "broadcast"}
+
+ADDITION_FOR = {
+    "arith.subi": "arith.addi",
+    "arith.subf": "arith.addf",
+    "stablehlo.subtract": "stablehlo.add",
+    "mhlo.subtract": "mhlo.add",
+}
+"""The subtractions. Regrouping one may call for a sum: `x - a - b` is `x - (a + b)`."""
+
+_ON_HLO_BOOLEANS: dict[str | None, str] = {"add": "or", "max": "or", "mul": "and", "min": "and"}
+_FURTHER_OPERATIONS = {
+    **{f"arith.{name}": "intdiv" for name in ("divsi", "divui", "floordivsi", "ceildivsi")},
+    **{f"arith.{name}": "convert" for name in ("extf", "extsi", "extui", "truncf", "trunci")},
+    **{f"arith.{name}": "convert" for name in ("sitofp", "uitofp", "fptosi", "fptoui")},
+    **dict.fromkeys(("stablehlo.convert", "mhlo.convert", "sdy.sharding_constraint"), "convert"),
+    **dict.fromkeys(("stablehlo.reduce", "mhlo.reduce"), "reduce"),
+    "linalg.fill": "fill",
+    "tensor.splat": "splat",
+}
+
+
+def algebra_of(name: str) -> str | None:
+    """The operation of the ops with a name: the table's `algebra`, or one that only our own rules ask for."""
+    return entry(name).algebra or _FURTHER_OPERATIONS.get(name)
+
+
+def operation(op: Op) -> str | None:
+    """What one op computes, made precise for its types."""
+    name, result_type = algebra_of(op.name), op.results[0].type
+    if changes_nothing(op):
+        return "reshape"
+    if name == "div" and not is_float(result_type):
+        return "intdiv"
+    if is_boolean(result_type) and not op.name.startswith("arith."):
+        return _ON_HLO_BOOLEANS.get(name, name)
+    return with_signedness(name, result_type)
+
+
+def changes_nothing(op: Op) -> bool:
+    """JAX converts a Python number to the type that it already has, and constrains a value's sharding."""
+    return algebra_of(op.name) == "convert" and is_elementwise(op)
+
+
+def is_boolean(type_: Type) -> bool:
+    return str(element_type(type_)) == "i1"
+
+
+def with_signedness(name: str | None, type_: Type) -> str | None:
+    """Where nothing else says so, a signless integer counts as signed, as in StableHLO."""
+    if name not in ("min", "max") or is_float(type_):
+        return name
+    return f"u{name}" if str(element_type(type_)).startswith("ui") else f"s{name}"
+
+
+def is_elementwise(op: Op) -> bool:
+    return all(operand.type == op.results[0].type for operand in op.operands)
+
+
+def may_regroup(op: Op) -> bool:
+    known = entry(op.name).algebra in ASSOCIATIVE or op.name in ADDITION_FOR
+    return known and len(op.operands) == 2 and is_elementwise(op)
+
+
+def rounds(op: Op) -> bool:
+    """Whether regrouping an op's terms can change its result."""
+    return entry(op.name).algebra in ("add", "sub", "mul") and is_float(op.results[0].type)

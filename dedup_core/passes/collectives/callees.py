@@ -1,0 +1,163 @@
+"""Move an all-reduce out of a function when, in a caller, it can then be combined with another.
+
+    def grad(x):                            def grad(x):
+        return all_reduce(h(x))     ->          return h(x)
+    grad(a) + grad(b)                       all_reduce(grad(a)) + all_reduce(grad(b))
+
+Every call gets an all-reduce of its own, so this step alone saves nothing. We take it only where we can
+see the saving: where the result of a call goes on, unseen by others, to meet a second all-reduce.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from dedup_core.analysis.calls import only_return
+from dedup_core.analysis.symbols import symbol_name
+from dedup_core.ir.bindings import Op, Value
+from dedup_core.ir.navigate import argument_number, owner_of, result_number
+from dedup_core.ir.refusal import Refusal
+from dedup_core.passes.collectives.accumulation import Body, Frame, Site, too_many_calls
+from dedup_core.passes.collectives.postpone import Miss, Plan, may_postpone
+from dedup_core.passes.endomorphism.guards import Answer, Guards, subject
+from dedup_core.passes.endomorphism.match import is_shared
+
+MAX_CHAINS = 10_000
+"""Chains of calls that lead to one function. An all-reduce leaves one level of such a nest in each round."""
+FRAMES_PER_CALL = 10
+"""The budget of one round, for each call in the module. It runs out if a long chain fails at every level."""
+
+
+class Meeting(NamedTuple):
+    """Two reduced values that could be combined if both their all-reduces were in sight."""
+
+    one: Value
+    other: Value
+    reorders_floats: bool
+    start: int | None = None
+    """The operand that `one` is of the call of `other`. They meet only if the callee adds to it."""
+
+
+class Callees:
+    """Plans callers first. One plan covers a whole chain of callees, so no function is walked often."""
+
+    def __init__(self, guards: Guards, misses: list[Miss]) -> None:
+        self._guards = guards
+        self._calls = guards.calls
+        self._misses = misses
+        self._returned: dict[Value, Op] = {}
+        """The values that functions return, each with an all-reduce that it comes from."""
+        self._results: dict[Value, Op] = {}
+        """The same, for the results of their calls."""
+        self._plans: dict[tuple[Op, int], Plan | None] = {}
+        self._covered: set[Op] = set()
+        symbols = self._calls.symbols
+        inner_first = [number for group in symbols.callees_first for number in group]
+        self._depths = {symbols.ids[number]: -place for place, number in enumerate(inner_first)}
+        self._budget = FRAMES_PER_CALL * sum(map(len, symbols.calls.values()))
+        self._chains: Counter[int] = Counter()
+        for number in reversed(inner_first):
+            for callee in symbols.calls[number]:
+                self._chains[callee] += self._chains[number] or 1
+
+    def plan(self) -> list[Plan]:
+        """The all-reduces worth moving out of their functions. Those that can't are added to the misses."""
+        for function in self._depths:
+            self._find_results(function)
+        direct = {result: f for f in self._guards.f_ops() for result in f.results}
+        while self._results:
+            meetings = sorted(_meetings(self._results | direct, self._guards), key=self._depth)
+            plans = [plan for meeting in meetings for plan in self._plans_for(meeting)]
+            # A result that turns out to be no accumulation may have kept two others from meeting.
+            left = {each: f for each, f in self._results.items() if self._plans.get(self._output(each), True)}
+            if plans or len(left) == len(self._results):
+                return list({id(plan): plan for plan in plans}.values())
+            self._results = left
+        return []
+
+    def _find_results(self, function: Op) -> None:
+        calls = self._calls.of[function]
+        if calls and self._guards.effects.of(calls[0]).collective and (end := only_return(function)):
+            body = Body(function.regions[0].blocks[0], self._guards, self._returned)
+            for slot, value in enumerate(end.operands):
+                if (f := body.source(Site(value))) is not None:
+                    self._returned[value] = f
+                    self._results |= {call.results[slot]: f for call in calls}
+
+    def _output(self, result: Value) -> tuple[Op, int]:
+        return self._calls.callees[owner_of(result)], result_number(result)
+
+    def _depth(self, meeting: Meeting) -> int:
+        functions = (self._output(each)[0] for each in (meeting.one, meeting.other) if each in self._results)
+        return min(map(self._depths.__getitem__, functions), default=0)
+
+    def _plans_for(self, meeting: Meeting) -> list[Plan]:
+        ops = [owner_of(meeting.one), owner_of(meeting.other)]
+        results = [value for value in (meeting.one, meeting.other) if value in self._results]
+        for function, _ in map(self._output, results):
+            if self._budget < 0 or self._chains[self._guards.rewriter.id(function)] > MAX_CHAINS:
+                self._misses.append((ops, too_many_calls(function)))
+                return []
+        plans = [plan for result in results if (plan := self._plan(result)) is not None]
+        if not plans or len(plans) < len(results) or meeting.start not in (None, plans[-1].start):
+            return []
+        for answer in (*map(self._may_leave, plans), self._guards.may_reorder(meeting.reorders_floats)):
+            if not answer:
+                self._misses.append((ops, answer))
+                return []
+        for found in (plan.accumulation for plan in plans if not plan.accumulation.shared_calls):
+            for leaf in found.leaves:
+                self._cover(leaf.frame)
+        return plans
+
+    def _plan(self, result: Value) -> Plan | None:
+        function, slot = output = self._output(result)
+        if output in self._plans or function in self._covered:
+            return self._plans.get(output)
+        body = Body(function.regions[0].blocks[0], self._guards, self._returned)
+        found = body.accumulation(slot, self._results[result], list(body.block.arguments))
+        self._budget -= sum(map(len, body.frames.values()))
+        if isinstance(found, Refusal):
+            self._plans[output] = None
+            # The callees on the way to the obstacle would meet it too.
+            self._cover(body.last_frame and body.last_frame.caller)
+            return None
+        start = None if found.accumulator is None else argument_number(found.accumulator)
+        move = f"{subject(found.f)} moves out of @{symbol_name(function)} to its calls"
+        reason = f"{move}, where it can be combined with another"
+        self._plans[output] = Plan(found, self._calls.of[function], start, "reduce after call", reason)
+        return self._plans[output]
+
+    def _may_leave(self, plan: Plan) -> Answer:
+        if self._calls.are_all_known(function := self._calls.callees[plan.runners[0]]):
+            return may_postpone(plan, self._guards)
+        reason = f"@{symbol_name(function)} may have callers that we can't see, which need its all-reduce."
+        return Refusal("unknown callers", reason, function)
+
+    def _cover(self, frame: Frame | None) -> None:
+        """Leave the callees of a chain of calls out of this round."""
+        while frame is not None and (callee := self._calls.callees[frame.call]) not in self._covered:
+            self._covered.add(callee)
+            frame = frame.caller
+
+
+def _meetings(sources: dict[Value, Op], guards: Guards) -> Iterator[Meeting]:
+    """Follow each reduced value for as long as it has one user, which its all-reduce could move past."""
+    visitors: dict[Op, dict[Value, bool]] = defaultdict(dict)
+    for start, f in sources.items():
+        value, reorders = start, False
+        while not is_shared(value) and (use := next(value.uses, None)) is not None:
+            user, index = use.owner.operation, use.operand_number
+            # A call that adds to an argument is a meeting of that argument with the call's own all-reduce.
+            for other in filter(sources.__contains__, user.results if user in guards.calls.callees else ()):
+                if guards.compatible(f, sources[other]) and guards.may_wait(f, owner_of(value), user):
+                    yield Meeting(start, other, reorders, index)
+            if not (guards.is_g(user) and guards.passes(f, user, index)):
+                break
+            value, reorders = user.results[0], reorders or guards.reorders_floats(user)
+            earlier = visitors[user]
+            if met := next((each for each in earlier if guards.compatible(f, sources[each])), None):
+                if not guards.is_through(f, user):
+                    yield Meeting(met, start, reorders or earlier[met])
+                break
+            earlier[start] = reorders

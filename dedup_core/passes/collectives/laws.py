@@ -1,0 +1,193 @@
+"""The laws that let an all-reduce, `R`, move past an op, as an instance of the endomorphism rule."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from typing import NamedTuple
+
+from dedup_core.analysis.dataflow import finite_scalings
+from dedup_core.analysis.divergence import Divergence
+from dedup_core.ir.bindings import Op
+from dedup_core.ir.navigate import mention
+from dedup_core.ir.refusal import Refusal
+from dedup_core.ir.rewriter import Rewriter
+from dedup_core.ir.types import element_count, element_type, is_float
+from dedup_core.ops.algebra import ASSOCIATIVE, REARRANGING, is_elementwise, operation
+from dedup_core.ops.collectives import Reduction, reducer_kind, reduction_of
+from dedup_core.ops.constants import is_identity
+from dedup_core.passes.endomorphism.guards import Answer, blame, subject
+from dedup_core.passes.endomorphism.rule import Endomorphism
+
+
+class Move(NamedTuple):
+    """A collective `f` that would move out of one operand of `g`. Each method is a condition of some law."""
+
+    f: Op
+    g: Op
+    operand: int
+    reduction: Reduction
+    laws: "Laws"
+
+    def elementwise(self) -> bool:
+        return is_elementwise(self.g)
+
+    def uniform_factor(self) -> Answer:
+        if self.laws.uniformity.is_uniform(self.g.operands[1 - self.operand], self.reduction.devices):
+            return True
+        cause = "scales the sum by a value that may differ from one device to the next"
+        return blame(self.g, "factor varies", cause)
+
+    def finite_factor(self) -> Answer:
+        """With an infinite `k`, `k * (a + b)` is an infinity where `k * a + k * b` may be NaN."""
+        factor, divides = self.g.operands[1 - self.operand], operation(self.g) == "div"
+        if not is_float(factor.type) or self.laws.finite.holds((factor, divides)):
+            return True
+        cause = "has a constant factor that may not be finite"
+        if divides:
+            cause = "divides by a constant that may hold a zero"
+        return blame(self.g, "factor not finite", f"{cause}, and the devices' infinities could add up to NaN")
+
+    def no_more_bytes(self) -> Answer:
+        before, after = element_count(self.g.operands[0].type), element_count(self.g.results[0].type)
+        if operation(self.g) != "broadcast" or (before is not None and before == after):
+            return True
+        cause = "enlarges the reduced value, and a collective after it would send every copy"
+        return blame(self.g, "more bytes", cause)
+
+    def any_shape(self) -> Answer:
+        if not (extras := self.reduction.extras):
+            return True
+        reason = f"{subject(self.f)} has the attribute {extras[0][0]}, which may not fit another shape."
+        return Refusal("attributes", reason, self.g)
+
+    def reduces_alike(self) -> bool:
+        """Any other start would count once for each device, and a wider result would add in another type."""
+        (values, start), kind = self.g.operands, self.reduction.kind
+        same_type = element_type(values.type) == element_type(self.g.results[0].type)
+        return same_type and reducer_kind(self.g) == kind and is_identity(kind, start)
+
+
+class Law(NamedTuple):
+    equation: str
+    ops: Collection[str]
+    """The operations that `R` moves past."""
+    kinds: Collection[str] | None
+    """What `R` must reduce with; None for any kind."""
+    needs: Sequence[Callable[[Move], bool | Refusal]]
+    alone: Collection[int] = ()
+    """The operands that `R` may leave one at a time, if the others are parameters and no further terms."""
+
+
+SUMS = ("add", "average")
+SCALES = [Move.elementwise, Move.uniform_factor, Move.finite_factor]
+
+LAWS = [
+    *(Law("R(a) op R(b) = R(a op b)", [op], [op], [Move.elementwise]) for op in ASSOCIATIVE - {"add"}),
+    Law("R(a) + R(b) = R(a + b)", ["add", "sub"], SUMS, [Move.elementwise]),
+    Law("-R(a) = R(-a)", ["neg"], SUMS, [Move.elementwise], alone=[0]),
+    Law("k * R(a) = R(k * a)", ["mul"], SUMS, SCALES, alone=[0, 1]),
+    Law("R(a) / k = R(a / k)", ["div"], SUMS, SCALES, alone=[0]),
+    Law("reshape(R(a)) = R(reshape(a))", REARRANGING, None, [Move.no_more_bytes, Move.any_shape], alone=[0]),
+    Law("reduce(R(a)) = R(reduce(a))", ["reduce"], None, [Move.reduces_alike, Move.any_shape], alone=[0]),
+]
+
+OBSTACLES = {
+    "convert": ("conversion", "converts the reduced value, and reducing in another type gives other results"),
+    "intdiv": ("integer average", "divides integers, and each device would round its own share"),
+}
+"""Operations that have no law. They are listed so that the near miss gets its explanation."""
+
+_IN_WORDS: dict[str | None, str] = {
+    "add": "a sum",
+    "average": "an average",
+    "mul": "a product",
+    "min": "a minimum",
+    "max": "a maximum",
+    "smin": "a signed minimum",
+    "smax": "a signed maximum",
+    "umin": "an unsigned minimum",
+    "umax": "an unsigned maximum",
+    **{name: f"a bitwise {name}" for name in ("and", "or", "xor")},
+}
+
+
+class Laws:
+    """Applies the table to the all-reduces of a module as it is now."""
+
+    def __init__(self, all_reduces: list[Op], rewriter: Rewriter) -> None:
+        self._reductions = {op: reduction_of(op) for op in all_reduces if len(op.results)}
+        self.uniformity = rewriter.analysis(Divergence).uniformity
+        self.finite = finite_scalings(rewriter.analysis(Divergence).calls)
+
+    def rule(self) -> Endomorphism:
+        return Endomorphism(
+            f={op.name for op in self._reductions},
+            g={name for law in LAWS for name in law.ops}.union(OBSTACLES),
+            compatible=self._compatible,
+            distributes=self._distributes,
+            through=lambda f, g: (law := self._law(f, g)) is not None and bool(law.alone),
+            # HLO's min and max are left out: whether XLA's collective keeps a NaN depends on the order.
+            exact=REARRANGING | {"arith.minimumf", "arith.maximumf"},
+            name="combine all-reduces",
+        )
+
+    def _law(self, f: Op, g: Op) -> Law | None:
+        kind, name = self._reductions[f].kind, operation(g)
+        return next((law for law in LAWS if name in law.ops and (not law.kinds or kind in law.kinds)), None)
+
+    def _distributes(self, f: Op, g: Op, index: int) -> Answer:
+        reduction, name, law = self._reductions[f], operation(g), self._law(f, g)
+        if not (answer := _is_plain(f, reduction)):
+            return answer
+        if name in OBSTACLES:
+            return blame(g, *OBSTACLES[name])
+        if law is not None and (index in law.alone or not law.alone):
+            answers = (need(Move(f, g, index, reduction, self)) for need in law.needs)
+            if (first := next((each for each in answers if not each), True)) is not False:
+                return first
+        reason = f"{subject(f)} takes {_in_words(reduction)}, which does not distribute over {mention(g)}"
+        if name in ("minnum", "maxnum") and name[:3] == reduction.kind:
+            reason += ": that op ignores a NaN, and the collective may not"
+        return Refusal("kind", f"{reason}.", g)
+
+    def _compatible(self, first: Op, second: Op) -> Answer:
+        if (one := self._reductions[first]) == (other := self._reductions[second]):
+            return True
+        rule, difference = _difference(one, other)
+        return Refusal(rule, f"{subject(first)} and {mention(second)} {difference}.")
+
+
+def _in_words(reduction: Reduction) -> str:
+    return _IN_WORDS.get(reduction.kind, "a reduction of its own")
+
+
+def _is_plain(f: Op, reduction: Reduction) -> Answer:
+    """What every law needs. Quantized numbers, for one, round and saturate at each step."""
+    of_floats, of_integers = is_float(f.results[0].type), re.fullmatch(r"[su]?i\d+|index", reduction.element)
+    if reduction.widens:
+        cause = "converts its operand before it reduces, and combining first would skip that"
+        return blame(f, "widening", cause)
+    if reduction.kind is None or not (of_floats or of_integers):
+        return blame(f, "reducer", "is no plain sum, product, min, max, and, or or xor")
+    if reduction.kind == "average" and of_integers:
+        return blame(f, "integer average", "averages integers, and two rounded averages don't add up to one")
+    return True
+
+
+def _difference(one: Reduction, other: Reduction) -> tuple[str, str]:
+    if one.dialect != other.dialect:
+        return "devices differ", "name their devices in different dialects"
+    if one.devices.grid != other.devices.grid:
+        return "devices differ", f"run on different grids, {one.devices.grid} and {other.devices.grid}"
+    if one.devices.groups != other.devices.groups:
+        what = "replica groups" if one.devices.grid is None else "axes of the grid"
+        return "devices differ", f"reduce over different {what}"
+    if one.devices != other.devices:
+        cause = "differ in having a channel or global ids"
+        return "devices differ", f"{cause}, so their groups mean different devices"
+    if one.widens != other.widens:
+        return "widening", "differ in that one widens its operand before it reduces"
+    if one.element != other.element:
+        return "element types differ", f"reduce different element types, {one.element} and {other.element}"
+    if one.kind != other.kind:
+        return "kind", f"take {_in_words(one)} and {_in_words(other)}"
+    return "attributes", "have different attributes"
