@@ -97,6 +97,11 @@ def integers(op: Op, name: str) -> list[int]:
     return list(cast(Iterable[int] | None, attribute(op, name)) or ())
 
 
+def items(op: Op, name: str) -> list[Any]:
+    """The attributes in an array of attributes."""
+    return list(cast(Iterable[Any], op.attributes[name]))
+
+
 def line_of(op: Op) -> int | None:
     """The line of the user's text that an op stands on, unless a `loc(...)` has overwritten it."""
     match = _OWN_LINE.match(str(op.location))

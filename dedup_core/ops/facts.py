@@ -7,7 +7,6 @@ import math
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import Any
 
 from dedup_core.ir.bindings import Attribute, Op, Type, ir_of
 from dedup_core.ir.llvm19 import attribute
@@ -16,6 +15,7 @@ from dedup_core.ir.types import element_count, shape_of
 from dedup_core.model.kinds import Kind, Regions, Role, Tiling
 from dedup_core.model.words import clip, plural
 from dedup_core.ops.loops import trip_count
+from dedup_core.ops.structured import indexing_maps
 
 _PREDICATES = {
     "arith.cmpi": "eq ne slt sle sgt sge ult ule ugt uge",
@@ -89,12 +89,9 @@ def _tiles(loop: Op) -> list[int | None]:
 
 def _iterations(op: Op) -> int:
     """The size of a linalg op's iteration space."""
-    maps: Any = attribute(op, "indexing_maps") or attribute(op, "linalg.memoized_indexing_maps") or ()
     shapes = [_shape(value.type) for value in op.operands]
-    extents: dict[str, int] = {}
-    for indexing, shape in zip(maps, shapes, strict=False):
-        results = str(indexing).partition("-> (")[2].rstrip(")>").split(", ")
-        extents |= {axis: n for axis, n in zip(results, shape, strict=False) if axis.isidentifier()}
+    operands = (zip(*each, strict=False) for each in zip(indexing_maps(op) or (), shapes, strict=False))
+    extents = {loop: extent for operand in operands for loop, extent in operand if isinstance(loop, int)}
     if extents:
         return math.prod(extents.values())
     if "matmul" in op.name and shapes:

@@ -4,6 +4,7 @@ import re
 
 from dedup_core.model.kinds import Kind, Tiling
 from dedup_core.ops.semantics import OpInfo
+from dedup_core.ops.structured import ANY_BODY
 from dedup_core.ops.table import entry
 
 _TILING = {
@@ -39,7 +40,7 @@ def kind_of(name: str, info: OpInfo) -> Kind:
         empty=name == "tensor.empty",
         leaf=name in ("tensor.empty", "arith.constant"),
         structured=structured,
-        any_body=name in ("linalg.generic", "linalg.map", "linalg.reduce"),
+        any_body=name in ANY_BODY,
         stores=name in ("scf.forall", "scf.for") or (structured and name != "linalg.fill"),
         indexed=name == "affine.for",
         region_names=_REGION_NAMES.get(name.rpartition(".")[2], ()),

@@ -22,7 +22,7 @@ def declined(source, rule, blocker=None, **options):
     assert {record.rule for record in result.missed} == {rule}
     record = result.missed[0]
     assert record.reason[0].isupper() and record.reason.endswith(".")
-    assert (record.blocker and result.version("before").ops[record.blocker].name) == blocker
+    assert (record.blocker and result.snapshot("before")[record.blocker].name) == blocker
     return record
 
 

@@ -170,8 +170,8 @@ def test_ops_in_loops_and_branches(head):
 
 def test_the_trace_links_each_op_to_its_tiled_copy():
     result = rewritten(CASES / "fuse_row_reduction.mlir", "fuse")
-    before, after = result.version("before").ops, result.version("after").ops
-    work = [i for i, op in enumerate(before) if op.name in ("linalg.generic", "linalg.fill", "math.exp")]
+    before, after = result.snapshot("before"), result.snapshot("after")
+    work = [op.id for op in before if op.name in ("linalg.generic", "linalg.fill", "math.exp")]
     assert len(work) == 5
     for number in work:
         (copy,) = result.trace.survivors(number)
