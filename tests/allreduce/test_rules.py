@@ -1,8 +1,11 @@
 """Each rule of the pass, and beside it what must be declined. `p.R` is an all-reduce."""
 
+import re
+
 import pytest
 
 from dedup_core import dedup
+from dedup_core.passes.collectives.laws import LAWS
 from tests.allreduce.writer import MODES, write
 from tests.support import CASES, count_ops, rewritten
 
@@ -367,3 +370,9 @@ def test_the_trace_links_every_all_reduce_to_the_one_that_is_left():
     before, after = (result.snapshot(side).find(lambda kind: kind.collective) for side in ("before", "after"))
     (left,) = after
     assert [result.trace.survivors(op.id) for op in before] == [(left.id,)] * 2
+
+
+def test_the_manual_lists_the_laws():
+    manual = (CASES.parents[1] / "docs" / "allreduce.md").read_text(encoding="utf-8")
+    listed = re.findall(r"^\| `([^`]* = R\([^`]*)` \|", manual, re.MULTILINE)
+    assert listed == list(dict.fromkeys(law.equation for law in LAWS))

@@ -17,7 +17,6 @@ from random import Random
 from typing import NamedTuple
 
 from dedup_core import DedupError, dedup
-from dedup_core.ir.navigate import ops_in
 from tests.fuse.random_graphs import random_graph
 from tests.properties import programs, test_allreduce
 from tests.properties.shared_tensors import shared_tensors
@@ -84,10 +83,10 @@ def together(texts, options):
         result = dedup(whole, **options)
     except DedupError:
         return [alone(text, options) for text in texts]
-    ids = result.version("before").ids
-    starts = ids.number.all(ops_in(ids.ops[0].regions[0].blocks[0]))
+    before = result.snapshot("before")
+    starts = [module.id for module in before[0].blocks[0].ops]
     touched = (number for step in result.rewrites for number in (*step.removed, *step.changed))
-    rewritten = {bisect_right(starts, number) - 1 for number in touched if number < len(ids.ops)}
+    rewritten = {bisect_right(starts, number) - 1 for number in touched if number in before}
     verdict = result.check(trials=TRIALS)
     agreed = Counter(name.partition("::")[0] for name in verdict.functions)
     outcomes = []

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from dedup_core.analysis.dataflow import finite_scalings
@@ -124,23 +125,23 @@ class Laws:
             g={name for law in LAWS for name in law.ops}.union(OBSTACLES),
             compatible=self._compatible,
             distributes=self._distributes,
-            through=lambda f, g: (law := self._law(f, g)) is not None and bool(law.alone),
+            through=self._through,
             # HLO's min and max are left out: whether XLA's collective keeps a NaN depends on the order.
             exact=REARRANGING | {"arith.minimumf", "arith.maximumf"},
             name="combine all-reduces",
         )
 
-    def _law(self, f: Op, g: Op) -> Law | None:
-        kind, name = self._reductions[f].kind, operation(g)
-        return next((law for law in LAWS if name in law.ops and (not law.kinds or kind in law.kinds)), None)
+    def _through(self, f: Op, g: Op) -> bool:
+        law = _law_for(self._reductions[f].kind, operation(g))
+        return law is not None and bool(law.alone)
 
     def _distributes(self, f: Op, g: Op, index: int) -> Answer:
-        reduction, name, law = self._reductions[f], operation(g), self._law(f, g)
+        reduction, name = self._reductions[f], operation(g)
         if not (answer := _is_plain(f, reduction)):
             return answer
         if name in OBSTACLES:
             return blame(g, *OBSTACLES[name])
-        if law is not None and (index in law.alone or not law.alone):
+        if (law := _law_for(reduction.kind, name)) is not None and (index in law.alone or not law.alone):
             answers = (need(Move(f, g, index, reduction, self)) for need in law.needs)
             if (first := next((each for each in answers if not each), True)) is not False:
                 return first
@@ -154,6 +155,11 @@ class Laws:
             return True
         rule, difference = _difference(one, other)
         return Refusal(rule, f"{subject(first)} and {mention(second)} {difference}.")
+
+
+@cache
+def _law_for(kind: str | None, name: str | None) -> Law | None:
+    return next((law for law in LAWS if name in law.ops and (law.kinds is None or kind in law.kinds)), None)
 
 
 def _in_words(reduction: Reduction) -> str:
