@@ -73,9 +73,8 @@ class Structured:
     def is_fill(self) -> bool:
         """Whether it only writes one given scalar everywhere, so that repeating it costs no arithmetic."""
         *inputs, destination = self.op.operands
-        if len(inputs) != self.inputs or any(is_tensor(value.type) for value in inputs):
-            return False
-        if not all(map(is_dense, self.op.operands)):
+        from_scalars = len(inputs) == self.inputs and not any(is_tensor(value.type) for value in inputs)
+        if not (from_scalars and all(map(is_dense, self.op.operands))):
             return False
         if self.op.name == FILL:
             return bool(inputs[0].type == element_type(destination.type))

@@ -1,17 +1,20 @@
 """Building: write the `scf.forall` of one group, with a copy of each member that works on tiles."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
+from functools import partial, reduce
 
-from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.edit import Edit
-from dedup_core.ir.navigate import is_used
+from dedup_core.ir.bindings import Attribute, Op, Type, Value, ir_of
+from dedup_core.ir.edit import Edit, Place
+from dedup_core.ir.navigate import is_used, producer
 from dedup_core.ir.rewriter import Rewriter
+from dedup_core.ir.types import element_type
+from dedup_core.model.graphs import postorder
 from dedup_core.model.words import plural
 from dedup_core.ops import structured as ops
-from dedup_core.ops.structured import Dim, Size, Slice, Structured
-from dedup_core.passes.fuse.builder import Builder, Extents, dynamic, static, tile_at
-from dedup_core.passes.fuse.dependences import Order
+from dedup_core.ops.structured import Dim, Forall, Size, Slice, Structured
+from dedup_core.passes.fuse.dependences import Order, used_by
 from dedup_core.passes.fuse.indexing import Axis, Link
 from dedup_core.passes.fuse.tiling import Plan, Slot
 
@@ -31,7 +34,7 @@ def build_loop(plan: Plan, order: Order, rewriter: Rewriter) -> None:
         f"and stores only what is needed after it: {plural(len(plan.stored), 'tensor')}."
     )
     with rewriter.rewrite("fuse", reason) as edit:
-        new = _LoopWriter(plan, Extents(order), edit).write()
+        new = _LoopWriter(plan, order, edit).write()
         for (member, result), whole in zip(plan.stored, new[-1].results, strict=True):
             edit.replace_uses(member.op.results[result], by=whole)
         # The members go, and with them the views, fills and empty tensors that only they used.
@@ -45,8 +48,10 @@ def build_loop(plan: Plan, order: Order, rewriter: Rewriter) -> None:
 
 
 class _LoopWriter:
-    def __init__(self, plan: Plan, extents: Extents, edit: Edit) -> None:
-        self._plan, self._extents, self._edit = plan, extents, edit
+    """Creates an empty loop in front of the last member. Offsets and tiles are made when first needed."""
+
+    def __init__(self, plan: Plan, order: Order, edit: Edit) -> None:
+        self._plan, self._extents, self._edit = plan, Extents(order), edit
         self._tiles: dict[tuple[Value, Cuts], Value] = {}
         self._spans: dict[Cut, tuple[Size, Size]] = {}
         self._outside = Builder(edit, plan.members[-1].op)
@@ -57,8 +62,7 @@ class _LoopWriter:
             half = self._outside.affine("max", "{} ceildiv 2, 1", ends[0])
             steps[0] = self._outside.affine("min", "{}, {}", half, steps[0])
         self._loop = self._outside.forall(Slice([0] * len(ends), ends, steps), destinations)
-        ranges: Iterable[tuple[Size, Size, Size]] = zip(self._loop.indices, ends, steps, strict=True)
-        self._ranges = dict(zip(plan.sizes, ranges, strict=True))
+        self._ranges = dict(zip(plan.sizes, zip(self._loop.indices, ends, steps, strict=True), strict=True))
         self._outside.at = self._loop.op  # Extents that turn out to be needed are still computed ahead of it.
         self._inside = Builder(edit, self._loop.terminator)
         self._shared = dict(zip(plan.stored, self._loop.shared, strict=True))
@@ -84,7 +88,8 @@ class _LoopWriter:
         """
         starts: dict[Slot, Slot] = {}
         writers = Counter(self._plan.stored)
-        writers.update((k.producer, k.result) for (op, i), k in self._plan.links.items() if i >= op.inputs)
+        for (consumer, operand), use in self._plan.links.items():
+            writers[use.producer, use.result] += operand >= consumer.inputs
         for slot in self._plan.stored:
             member, result = slot
             while link := self._plan.links.get((member, member.inputs + result)):
@@ -127,6 +132,7 @@ class _LoopWriter:
         """The offset and the size of this iteration's tile along one dimension."""
         if cut not in self._spans:
             axis, scale = cut
+            offset: Size
             offset, end, size = self._ranges[axis]
             if scale > 1:
                 offset, size = (self._inside.times(each, scale) for each in self._span((axis, 1)))
@@ -203,3 +209,131 @@ class _LoopWriter:
             taken = [self._span(cut)[1] if cut else n for cut, n in zip(source_cuts, part.sizes, strict=True)]
             return build.extract_slice(source, part._replace(sizes=taken), type_, origin=op)
         return self._edit.clone(op, at=build.at, operands=[source], types=[type_]).result
+
+
+class Builder:
+    """Creates ops at one place, and lists them. Static sizes go into attributes, the others are operands."""
+
+    def __init__(self, edit: Edit, at: Place) -> None:
+        self.edit, self.at, self.ir = edit, at, ir_of(at)
+        self.made: list[Op] = []
+        self._constants: dict[int, Value] = {}
+        self._products: dict[tuple[Size | Dim, ...], Size] = {}
+
+    def op(
+        self, name: str, operands: Sequence[Value], type_: Type, origin: Op | None = None, **named: Attribute
+    ) -> Value:
+        self.made.append(self.edit.create(name, operands, [type_], named, at=self.at, origin=origin))
+        return self.made[-1].result
+
+    def index(self, name: str, *operands: Size, **named: Attribute) -> Value:
+        """The result of an op from indices to an index."""
+        return self.op(name, list(map(self.value, operands)), self.ir.IndexType.get(), None, **named)
+
+    def value(self, size: Size) -> Value:
+        if isinstance(size, int) and size not in self._constants:
+            number = self.ir.IntegerAttr.get(self.ir.IndexType.get(), size)
+            self._constants[size] = self.index("arith.constant", value=number)
+        return self._constants[size] if isinstance(size, int) else size
+
+    def affine(self, kind: str, results: str, *operands: Size) -> Value:
+        """An `affine.apply`, `min` or `max`. `results` has a `{}` for each operand."""
+        dims = [f"d{dim}" for dim in range(len(dynamic(operands)))]
+        unused = iter(dims)
+        terms = [each if isinstance(each, int) else next(unused) for each in operands]
+        text = f"affine_map<({', '.join(dims)}) -> ({results.format(*terms)})>"
+        return self.index(f"affine.{kind}", *dynamic(operands), map=self.ir.Attribute.parse(text))
+
+    def times(self, size: Size, factor: int) -> Size:
+        if isinstance(size, int):
+            return size * factor
+        return size if factor == 1 else self.affine("apply", "{} * {}", size, factor)
+
+    def product(self, factors: tuple[Size | Dim, ...]) -> Value:
+        if factors not in self._products:
+            sizes = [self.index("tensor.dim", *each) if isinstance(each, Dim) else each for each in factors]
+            values: Sequence[Size] = dynamic(sizes) or [1]
+            product = reduce(partial(self.index, "arith.muli"), values)
+            self._products[factors] = self.times(product, math.prod(n for n in sizes if isinstance(n, int)))
+        return self.value(self._products[factors])
+
+    def tensor_type(self, sizes: Sequence[Size], like: Value) -> Type:
+        type_: Type = self.ir.RankedTensorType.get(static(sizes), element_type(like.type))
+        return type_
+
+    def empty(self, sizes: Sequence[Size], like: Value, origin: Op | None = None) -> Value:
+        return self.op(ops.EMPTY, dynamic(sizes), self.tensor_type(sizes, like), origin)
+
+    def extract_slice(self, source: Value, part: Slice, type_: Type, origin: Op | None = None) -> Value:
+        operands, named = self._segments([[source], *map(dynamic, part)], ops.SLICE_LISTS, part)
+        return self.op(ops.EXTRACT_SLICE, operands, type_, origin, **named)
+
+    def insert_slice(self, tile: Value, into: Value, part: Slice) -> None:
+        operands, named = self._segments([[tile], [into], *map(dynamic, part)], ops.SLICE_LISTS, part)
+        self.edit.create("tensor.parallel_insert_slice", operands, [], named, at=self.at)
+
+    def forall(self, bounds: Slice, destinations: Sequence[Value]) -> Forall:
+        operands, named = self._segments([*map(dynamic, bounds), destinations], ops.FORALL_LISTS, bounds)
+        types = [each.type for each in destinations]
+        loop = self.edit.create(ops.FORALL, operands, types, named, at=self.at, regions=1)
+        body = self.edit.add_block(loop, [self.ir.IndexType.get()] * len(bounds.sizes) + types)
+        self.edit.add_block(self.edit.create("scf.forall.in_parallel", at=body, regions=1))
+        return Forall(loop)
+
+    def _segments(
+        self, groups: Sequence[Sequence[Value]], names: Sequence[str], lists: Slice
+    ) -> tuple[list[Value], dict[str, Attribute]]:
+        """The operands and attributes of an op that has groups of operands and lists of static sizes."""
+        named = dict(zip(names, map(self.ir.DenseI64ArrayAttr.get, map(static, lists)), strict=True))
+        named["operandSegmentSizes"] = self.ir.DenseI32ArrayAttr.get(list(map(len, groups)))
+        return [value for group in groups for value in group], named
+
+
+class Extents:
+    """Traces extents back through the ops of one block, to tensors that exist before any of them runs.
+
+    It must not outlive a tensor that it has seen.
+    """
+
+    def __init__(self, order: Order) -> None:
+        self._order, self._seen, self._roots = order, set[Dim](), dict[Dim, list[Dim]]()
+
+    def build(self, wanted: Dim, builder: Builder) -> Value:
+        for dim in postorder([wanted], self._sources, self._seen):
+            self._roots[dim] = [root for each in self._sources(dim) for root in self._roots[each]] or [dim]
+        return builder.product(tuple(self._factors(root)[0] for root in self._roots[wanted]))
+
+    def _sources(self, dim: Dim) -> list[Dim]:
+        return [each for each in self._factors(dim) if isinstance(each, Dim) and each != dim]
+
+    def _factors(self, dim: Dim) -> Sequence[Size | Dim]:
+        if (extent := ops.extents_of(dim.tensor)[dim.dim]) is not None:
+            return [extent]
+        # The operands of an op further out may not be usable here: the region may be isolated.
+        op = producer(dim.tensor)
+        return ops.factors_of(op, dim) if op is not None and op in self._order else [dim]
+
+
+def tile_at(spans: Sequence[tuple[Size, Size]]) -> Slice:
+    """The slice with this offset and size along each dimension."""
+    return Slice([offset for offset, _ in spans], [size for _, size in spans], [1] * len(spans))
+
+
+def static(sizes: Iterable[Size]) -> list[int]:
+    return [size if isinstance(size, int) else ops.DYNAMIC for size in sizes]
+
+
+def dynamic(sizes: Iterable[Size]) -> list[Value]:
+    return [size for size in sizes if not isinstance(size, int)]
+
+
+def producers_of(op: Op, rewriter: Rewriter) -> list[int]:
+    return [rewriter.id(source) for source in map(producer, used_by(op)) if source is not None]
+
+
+def erase_unused(stack: list[int], pure: Container[int], rewriter: Rewriter, edit: Edit) -> None:
+    """Erase those of these ops that are `pure` and unused, and then their producers likewise."""
+    while stack:
+        if (number := stack.pop()) in pure and (op := rewriter.op(number)) is not None and not is_used(op):
+            stack += producers_of(op, rewriter)
+            edit.erase(op)

@@ -36,7 +36,7 @@ from dedup_core.passes.fuse.grouping import Grouping
 from dedup_core.passes.fuse.indexing import Dataflow
 from dedup_core.passes.fuse.legality import decline_links, decline_unlinked, why_untileable
 from dedup_core.passes.fuse.preparing import prepare
-from dedup_core.passes.fuse.repair import repair_loops
+from dedup_core.passes.fuse.repair.loops import repair_loops
 from dedup_core.passes.fuse.tiling import plan_loop
 
 
@@ -44,8 +44,9 @@ def run(rewriter: Rewriter) -> None:
     """Fuse every group of linalg ops on tensors that can share a loop."""
     if not rewriter.find(is_linalg) or not rewriter.module.context.is_registered_operation(GENERIC):
         return  # A build of MLIR without linalg holds its ops as text that it can't check.
-    effects = Effects(rewriter.ids, through_tensors=[Access.WRITE])  # `Order` keeps the reads in place.
     buffers_as_tensors = bool(rewriter.find(is_conversion))
+    # Where tensors share memory with buffers, only their writes count: `Order` keeps the reads in place.
+    effects = Effects(rewriter.ids, [Access.WRITE]) if buffers_as_tensors else rewriter.analysis(Effects)
     order_of = partial(Order, rewriter=rewriter, effects=effects, buffers_as_tensors=buffers_as_tensors)
     steps = None
     while steps != rewriter.steps:
@@ -61,7 +62,7 @@ def _fuse_block(order: Order, rewriter: Rewriter) -> None:
     if not flow.nodes or (graph := order.dependences(flow.needs)) is None:
         return
     refused = {node: refusal for node in flow.nodes if (refusal := why_untileable(node, order)) is not None}
-    if prepare(flow, refused, order, rewriter):
+    if prepare(flow, set(refused), order, rewriter):
         return  # The ops have changed. The next round looks at them anew.
     grouping = Grouping(flow, graph, refused)
     decline_links(flow, grouping, refused, order, rewriter)

@@ -43,7 +43,7 @@ class Grouping:
             self.of[link.producer].links.append(link)
             self.of[link.consumer].links.append(link)
         self._no_common_axis: set[tuple[Group, Group]] = set()
-        waiting = sorted(flow.links, key=lambda k: -tile_bytes(k.producer, k.producer.inputs + k.result, {}))
+        waiting = sorted(flow.links, key=_bytes_saved, reverse=True)
         # An op that stands between two groups may join one of them, so a link gets further tries.
         while len(left := [link for link in waiting if not self._decide(link)]) < len(waiting):
             waiting = left
@@ -107,3 +107,7 @@ def _spoils_locality(link: Link, producer: Group, consumer: Group) -> bool:
     rank = sum(extent != 1 for extent in node.shapes[node.inputs])
     outermost = min(consumer.axes, key=lambda axis: axis.dim(node))
     return producer.depth < rank and is_broadcast(link, outermost)
+
+
+def _bytes_saved(link: Link) -> int:
+    return tile_bytes(link.producer, link.producer.inputs + link.result, {})

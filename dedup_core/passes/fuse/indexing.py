@@ -39,7 +39,7 @@ class Dataflow:
 
     def __init__(self, ops: dict[int, Op]) -> None:
         self.nodes: list[Structured] = []
-        self.fills: dict[int, Structured] = {}
+        self.fills: dict[int, Structured] = {}  # By id: a new value may get the address of an erased one.
         self.links: list[Link] = []
         self.needs: dict[int, list[Value]] = {}
         """The values that each linalg op needs. It looks through the views that a loop can copy."""

@@ -14,15 +14,15 @@ from dedup_core.ir.navigate import items, mention, parent_of, producer, users
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.model.graphs import postorder
 from dedup_core.ops.structured import EMPTY, GENERIC, Dim, Structured, body_of, dim_asked, is_linalg
-from dedup_core.passes.fuse.builder import Builder, Extents, erase_unused, producers_of
+from dedup_core.passes.fuse.building import Builder, Extents, erase_unused, producers_of
 from dedup_core.passes.fuse.dependences import Order, used_by
 from dedup_core.passes.fuse.indexing import Dataflow
 
 
-def prepare(flow: Dataflow, refused: Container[Structured], order: Order, rewriter: Rewriter) -> bool:
+def prepare(flow: Dataflow, refused: set[Structured], order: Order, rewriter: Rewriter) -> bool:
     """Simplify the ops that may be fused. Returns whether anything changed."""
     steps, extents = rewriter.steps, Extents(order)
-    links = [k for k in flow.links if k.paths and k.producer not in refused and k.consumer not in refused]
+    links = [link for link in flow.links if link.paths and refused.isdisjoint((link.producer, link.consumer))]
     nodes = {node.id: node for link in links for node in (link.producer, link.consumer)}
     ops = {node.id: node.op for node in (*flow.fills.values(), *nodes.values())}
     for op in (ops | {view.id: view.op for link in links for view in link.views}).values():

@@ -21,7 +21,7 @@ from dedup_core.ir.types import is_tensor
 from dedup_core.model.graphs import postorder
 from dedup_core.ops.structured import FORALL, Forall, structured
 from dedup_core.ops.tensors import destinations
-from dedup_core.passes.fuse.builder import Builder, erase_unused, producers_of
+from dedup_core.passes.fuse.building import Builder, erase_unused, producers_of
 from dedup_core.passes.fuse.dependences import Dependences, Order, used_by
 from dedup_core.passes.fuse.legality import decline, why_not_adjacent
 from dedup_core.passes.fuse.repair.numbering import Numbering

@@ -16,7 +16,7 @@ from dedup_core.ir.llvm19 import attributes
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ops import structured as ops
 from dedup_core.ops.table import info_of
-from dedup_core.passes.fuse.builder import dynamic
+from dedup_core.passes.fuse.building import dynamic
 
 
 class Numbering:

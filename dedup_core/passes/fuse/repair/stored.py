@@ -14,7 +14,7 @@ from dedup_core.ir.navigate import is_used, mention, producer
 from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ops import structured as ops
 from dedup_core.ops.structured import Forall, Size, Slice, Structured, structured
-from dedup_core.passes.fuse.builder import Builder, erase_unused, tile_at
+from dedup_core.passes.fuse.building import Builder, erase_unused, tile_at
 from dedup_core.passes.fuse.dependences import Order
 from dedup_core.passes.fuse.repair.numbering import Numbering
 
