@@ -2,9 +2,13 @@
 
 import pytest
 
+from dedup_core.ir.ids import Ids
+from dedup_core.ir.navigate import line_of
+from dedup_core.model.options import Options
+from dedup_core.passes.schedule import run_passes
 from tests.fuse.programs import Program
 from tests.fuse.support import fused, steps
-from tests.support import CASES, count_ops, outside_inputs, rewritten
+from tests.support import CASES, count_ops, outside_inputs, read, rewritten
 
 INDEXED = (
     "%i = linalg.index 0 : index %n = arith.index_cast %i : index to i32 "
@@ -169,17 +173,15 @@ def test_ops_in_loops_and_branches(head):
 
 
 def test_the_trace_links_each_op_to_its_tiled_copy():
-    result = rewritten(CASES / "fuse_row_reduction.mlir", "fuse")
-    before, after = result.snapshot("before"), result.snapshot("after")
-    work = [op.id for op in before if op.name in ("linalg.generic", "linalg.fill", "math.exp")]
-    assert len(work) == 5
-    for number in work:
-        (copy,) = result.trace.survivors(number)
+    ids = Ids(read(CASES / "fuse_row_reduction.mlir").open())
+    names = ("linalg.generic", "linalg.fill", "math.exp")
+    work = {number: (op.name, line_of(op)) for number, op in enumerate(ids.ops) if op.name in names}
+    assert len({line for _, line in work.values()}) == 5
+    trace = run_passes(ids, Options.of("fuse"))
+    for number, original in work.items():
+        (copy,) = trace.survivors(number)
         assert copy != number
-        assert (after[copy].name, str(after[copy].location)) == (
-            before[number].name,
-            str(before[number].location),
-        )
+        assert (ids[copy].name, line_of(ids[copy])) == original
 
 
 def test_a_long_chain_becomes_one_loop():
