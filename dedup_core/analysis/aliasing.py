@@ -4,8 +4,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
-from dedup_core.ir.bindings import Value, ir_of
-from dedup_core.ir.navigate import producer
+from dedup_core.ir.bindings import Value
+from dedup_core.ir.navigate import argument_block, argument_number, producer
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry, info_of
 
@@ -56,9 +56,9 @@ class Buffers:
 
 
 def _block_argument(value: Value) -> Buffer:
-    block = value.owner
+    block = argument_block(value)
     if entry(block.owner.operation.name).role is Role.FUNCTION and block == block.region.blocks[0]:
-        return Buffer(Origin.ARGUMENT, ir_of(value).BlockArgument(value).arg_number)
+        return Buffer(Origin.ARGUMENT, argument_number(value))
     return ANY_MEMORY
 
 
@@ -83,7 +83,7 @@ class WriteLog:
                 self._undo.append((memory, self._last.get(memory, self._NEVER)))
                 self._last[memory] = (self.now, writer)
 
-    def writer_since(self, time: int, reads: Iterable[Buffer]) -> int | None:
+    def since(self, time: int, reads: Iterable[Buffer]) -> int | None:
         """The id of an op that may have written one of the buffers after `time`."""
         for buffer in reads:
             for memory in ("any",) if buffer == ANY_MEMORY else (_memory_class(buffer), ANY_MEMORY):

@@ -1,15 +1,16 @@
 """What running an op may do, counting the ops in its regions and the functions that it calls."""
 
 from collections.abc import Container, Iterable, Mapping
+from functools import cache, cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
 from dedup_core.analysis.aliasing import ANY_MEMORY, Buffer, Buffers, Origin
 from dedup_core.analysis.shared_tensors import Access, shared_accesses
 from dedup_core.analysis.symbols import Symbols
-from dedup_core.ir.bindings import Op, Value
+from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.navigate import blocks_in, ops_in, walk
+from dedup_core.ir.navigate import ops_inside, walk
 from dedup_core.ir.types import is_tensor
 from dedup_core.model.graphs import postorder
 from dedup_core.ops.semantics import ANYWHERE, OpInfo, Role
@@ -40,6 +41,7 @@ class Effect(NamedTuple):
 
 
 NO_EFFECT = Effect()
+_CALLS = (Role.CALL, Role.COMPOSITE)
 
 
 def combine(effects: Iterable[Effect]) -> Effect:
@@ -65,11 +67,12 @@ class Effects:
         accesses = shared_accesses(self.symbols).items()
         self.shared = {number: access for number, access in accesses if access in through_tensors}
         self._ids = ids
-        self._buffers = Buffers()
-        self._behind: dict[tuple[Value, ...], frozenset[Buffer]] = {}
+        self._buffers = buffers = Buffers()
+        self._memory_of = cache(
+            lambda *values: frozenset(buffers.behind(v) for v in values if not is_tensor(v.type))
+        )
         self._of_regions: dict[int, Effect] = {}
         self._of_functions: dict[int, Effect] = {}
-        self._groups: dict[int, list[int]] = {}
 
     def of(self, op: Op, info: OpInfo | None = None) -> Effect:
         info = info or info_of(op)
@@ -79,16 +82,15 @@ class Effects:
     def of_regions(self, op: Op) -> Effect:
         """The effect of the ops inside an op."""
         number, known = self._ids.number, self._of_regions
-        stack: list[tuple[Op, list[tuple[Op, OpInfo]] | None]] = [(op, None)]
-        while number[op] not in known:
-            outer, inner = stack.pop()
-            if inner is not None:
-                known[number[outer]] = combine(self.of(each, info) for each, info in inner)
-            elif number[outer] not in known:
-                inner = [(each, info_of(each)) for block in blocks_in(outer) for each in ops_in(block)]
-                stack.append((outer, inner))
-                stack += [(each, None) for each, info in inner if _runs_regions(each, info)]
-        return known[number[op]]
+
+        def unknown_inside(outer: int) -> list[int]:
+            inner = (each for each in ops_inside(self._ids[outer]) if _runs_regions(each, info_of(each)))
+            return [each for each in number.all(inner) if each not in known]
+
+        if (own := number[op]) not in known:
+            for outer in postorder([own], unknown_inside):
+                known[outer] = combine(map(self.of, ops_inside(self._ids[outer])))
+        return known[own]
 
     def settle(self, op: Op, inside: Effect) -> None:
         """Take note of the effect of the ops that are inside an op now that some have been removed."""
@@ -101,7 +103,14 @@ class Effects:
 
     def own(self, op: Op, info: OpInfo) -> Effect:
         """The effect of an op, its regions aside."""
-        effect = self._stated(op, info)
+        if info.role in _CALLS:
+            effect = self._of_call(op)
+            # The passes follow collectives through calls alone, so a composite with one stays a barrier.
+            if effect.collective and info.role is Role.COMPOSITE:
+                effect = self._stated(op, info)
+        else:
+            has_effect = info.reads or info.writes or info.allocates or info.observable or info.collective
+            effect = self._stated(op, info) if has_effect else NO_EFFECT
         if not self.shared or (access := self.shared.get(number := self._ids.number[op])) is None:
             return effect
         writes = {ANY_MEMORY: number} if access is Access.WRITE else NO_EFFECT.writes
@@ -109,29 +118,14 @@ class Effects:
         return combine((effect, Effect(frozenset([ANY_MEMORY]), writes, allocates, observable)))
 
     def _stated(self, op: Op, info: OpInfo) -> Effect:
-        if info.role is Role.CALL:
-            return self._of_call(op)
-        # The passes follow collectives through calls alone, so a composite that holds one stays a barrier.
-        if info.role is Role.COMPOSITE and not (effect := self._of_call(op)).collective:
-            return effect
-        if not (info.reads or info.writes or info.allocates or info.observable or info.collective):
-            return NO_EFFECT
-        reads = self._touched(op, info.reads) if info.reads else NO_EFFECT.reads
-        writes = (
-            dict.fromkeys(self._touched(op, info.writes), self._ids.number[op])
-            if info.writes
-            else NO_EFFECT.writes
-        )
-        return Effect(reads, writes, info.allocates, info.observable, info.collective)
+        written = self._touched(op, info.writes)
+        writes = dict.fromkeys(written, self._ids.number[op]) if written else NO_EFFECT.writes
+        return Effect(self._touched(op, info.reads), writes, info.allocates, info.observable, info.collective)
 
     def _touched(self, op: Op, operands: tuple[int, ...]) -> frozenset[Buffer]:
-        if operands == ANYWHERE:
-            return frozenset([ANY_MEMORY])
-        values = tuple([op.operands[index] for index in operands])
-        if (buffers := self._behind.get(values)) is None:
-            memory = (value for value in values if not is_tensor(value.type))
-            buffers = self._behind[values] = frozenset(map(self._buffers.behind, memory))
-        return buffers
+        if not operands or operands == ANYWHERE:
+            return frozenset([ANY_MEMORY] if operands else ())
+        return self._memory_of(*[op.operands[index] for index in operands])
 
     def _of_call(self, call: Op) -> Effect:
         callee, number = self.symbols.callee(call), self._ids.number[call]
@@ -150,22 +144,20 @@ class Effects:
         return effect._replace(reads=frozenset(map(here, effect.reads)), writes=writes)
 
     def _of_function(self, function: int) -> Effect:
-        if function not in self._of_functions:
+        known = self._of_functions
+        if function not in known:
             # Callees first, so that working out one function never has to start on another.
-            self._groups = self._groups or {f: group for group in self.symbols.callees_first for f in group}
-            for group in self._unknown_groups(function):
-                self._summarise(group)
-        return self._of_functions[function]
+            unknown = postorder([function], lambda f: [g for g in self.symbols.calls[f] if g not in known])
+            for rank in sorted({self._rank[each] for each in unknown}):
+                self._summarise(self.symbols.callees_first[rank])
+        return known[function]
 
-    def _unknown_groups(self, function: int) -> list[list[int]]:
-        def unknown_callees(leader: int) -> list[int]:
-            callees = (each for caller in self._groups[leader] for each in self.symbols.calls[caller])
-            return [self._groups[each][0] for each in callees if each not in self._of_functions]
-
-        return [self._groups[leader] for leader in postorder([self._groups[function][0]], unknown_callees)]
+    @cached_property
+    def _rank(self) -> dict[int, int]:
+        return {function: rank for rank, group in enumerate(self.symbols.callees_first) for function in group}
 
     def _summarise(self, group: list[int]) -> None:
-        functions = [self._ids.ops[number] for number in group]
+        functions = [self._ids[number] for number in group]
         if not self.symbols.is_recursive(group):
             self._of_functions[group[0]] = _seen_by_callers(self.of_regions(functions[0]))
             return

@@ -77,7 +77,9 @@ class Equivalence:
         steps = [step for step in inner if step[1].role is not Role.CONSTANT]
         for each in (op, *(each for each, _, _ in steps)):
             blocks = blocks_in(each) if len(each.regions) else []
-            for item in (*each.results, *blocks, *(value for block in blocks for value in block.arguments)):
+            arguments = [value for block in blocks for value in block.arguments]
+            defined: list[Value | Block] = [*each.results, *blocks, *arguments]
+            for item in defined:
                 numbers[item] = len(numbers)
 
         def number(value: Value) -> Hashable:

@@ -13,16 +13,12 @@ from dedup_core.ops.semantics import Regions
 from dedup_core.ops.table import entry
 
 
-def with_reducers(ids: Ids) -> list[int]:
-    """The ids of the ops that own a reducer."""
-    return [ids.number[op] for op in ids.find(lambda name: entry(name).regions is Regions.REDUCER)]
-
-
 def same_reducers(ids: Ids) -> list[list[int]]:
-    """Those ids, grouped by reducer. XLA can miscompile a collective that shares with a local op."""
+    """The ids of the ops that own a reducer, grouped by reducer."""
     equivalence = Equivalence()
     groups: dict[Hashable, list[int]] = defaultdict(list)
-    for number in with_reducers(ids):
-        body = equivalence.body(ids.ops[number])
-        groups[number if body.elided else (entry(ids.names[number]).collective, body.key)].append(number)
+    for op in ids.find(lambda name: entry(name).regions is Regions.REDUCER):
+        number, body = ids.number[op], equivalence.body(op)
+        # XLA can miscompile a collective that shares its reducer with a local op.
+        groups[number if body.elided else (entry(op.name).collective, body.key)].append(number)
     return list(groups.values())

@@ -1,8 +1,9 @@
 """Every mention of a function's name: in calls, in any other attribute, and in hidden properties."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from dedup_core.analysis.symbols import Symbols
@@ -10,7 +11,6 @@ from dedup_core.ir.attributes import short_text
 from dedup_core.ir.bindings import Attribute, Op, ir_of
 from dedup_core.ir.llvm19 import attributes
 from dedup_core.ir.navigate import standalone_text
-from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 
 _NAME = r'@(?:"(?:[^"\\]|\\.)*"|[A-Za-z_][\w$.]*)'
@@ -26,57 +26,64 @@ class Reference(NamedTuple):
     """The attribute that holds it, or None if it lies where it can't be changed."""
 
 
+class Use(NamedTuple):
+    """A reference, as seen from the function."""
+
+    user: int
+    attribute: str | None
+
+
 class References:
     """Finds and rewrites references."""
 
     def __init__(self, symbols: Symbols) -> None:
         self._symbols = symbols
-        self._paths: dict[Attribute, list[tuple[Path, bool]]] = {}
+        self._paths_in = cache(_paths_in)
 
-    def of(self, op: Op) -> Iterator[Reference]:
+    def of(self, op: Op) -> list[Reference]:
         """The references in one op, those in its regions aside."""
-        shown: list[Path] = []
-        for name, value in attributes(op):
-            if (paths := self._paths.get(value)) is None:
-                paths = self._paths[value] = _paths_in(value)
-            for path, changeable in paths:
-                shown.append(path)
-                if (function := self._function(op, path)) is not None:
-                    yield Reference(function, name if changeable else None)
+        paths = [
+            (path, name if changeable else None)
+            for name, value in attributes(op)
+            for path, changeable in self._paths_in(value)
+        ]
         if entry(op.name).hidden_properties:
             printed = Counter(_paths_in_text(standalone_text(op, skip_regions=True), op))
-            for path in printed - Counter(shown):
-                if (function := self._function(op, path)) is not None:
-                    yield Reference(function, None)
+            paths += [(path, None) for path in printed - Counter(path for path, _ in paths)]
+        return [Reference(found, name) for path, name in paths if (found := self._symbols.function(op, path))]
 
-    def renamed(self, op: Op, name: str, new_name: Callable[[Op], str | None]) -> Attribute:
-        """One of an op's attributes, with each function that `new_name` gives a name for called that."""
+    @cached_property
+    def uses(self) -> dict[int, list[Use]]:
+        """The uses of each function, by its id."""
+        ids, uses = self._symbols.ids, defaultdict(list)
+        for number, op in enumerate(ids.ops):
+            for function, attribute in () if op is None else self.of(op):
+                uses[ids.number[function]].append(Use(number, attribute))
+        return uses
+
+    def renamed(self, op: Op, value: Attribute, name: str, *, only: Op | None = None) -> Attribute:
+        """An attribute of an op, with another name for every function in it, or for `only` that one."""
 
         def rename(leaf: Attribute) -> Attribute:
-            path = _path(leaf)
-            function = self._function(op, path) if path else None
-            if function is None or (last := new_name(function)) is None:
-                return leaf
-            return ir_of(leaf).SymbolRefAttr.get([*path[:-1], last])
+            function = self._symbols.function(op, path) if (path := _path(leaf)) else None
+            if function is not None and (only is None or function == only):
+                leaf = ir_of(leaf).SymbolRefAttr.get([*path[:-1], name])
+            return leaf
 
-        return _map_leaves(op.attributes[name], rename)
-
-    def _function(self, user: Op, path: Path) -> Op | None:
-        found = self._symbols.lookup(user, path)
-        return found if found is not None and entry(found.name).role is Role.FUNCTION else None
+        return _map_leaves(value, rename) if self._paths_in(value) else value
 
 
 def _map_leaves(value: Attribute, change: Callable[[Attribute], Attribute], depth: int = 0) -> Attribute:
     """Apply a function inside arrays and dictionaries. Those that lie very deep count as leaves."""
     ir, value = ir_of(value), value.maybe_downcast()
-    if depth == _MAX_DEPTH:
-        return change(value)
-    if isinstance(value, ir.ArrayAttr):
-        return ir.ArrayAttr.get([_map_leaves(item, change, depth + 1) for item in value])
-    if isinstance(value, ir.DictAttr):
+    if depth < _MAX_DEPTH and isinstance(value, ir.ArrayAttr):
+        value = ir.ArrayAttr.get([_map_leaves(item, change, depth + 1) for item in value])
+    elif depth < _MAX_DEPTH and isinstance(value, ir.DictAttr):
         items = [value[index] for index in range(len(value))]
-        return ir.DictAttr.get({item.name: _map_leaves(item.attr, change, depth + 1) for item in items})
-    return change(value)
+        value = ir.DictAttr.get({item.name: _map_leaves(item.attr, change, depth + 1) for item in items})
+    else:
+        value = change(value)
+    return value
 
 
 def _path(leaf: Attribute) -> Path:

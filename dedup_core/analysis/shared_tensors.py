@@ -14,15 +14,13 @@ from itertools import product, takewhile
 from dedup_core.analysis.symbols import Symbols, is_call
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.llvm19 import block_of
-from dedup_core.ir.navigate import blocks_in, walk
+from dedup_core.ir.navigate import blocks_in, parent_of, walk
 from dedup_core.ir.types import is_tensor
 from dedup_core.model.graphs import postorder
+from dedup_core.ops.control import INDIRECT_CALL, RETURN
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
-from dedup_core.ops.tensors import destinations
-
-_TO_TENSOR = "bufferization.to_tensor"
-_TO_BUFFER = ("bufferization.to_buffer", "bufferization.to_memref")
+from dedup_core.ops.tensors import SELECT, TO_BUFFER, TO_TENSOR, destinations
 
 
 class Access(Enum):
@@ -37,7 +35,7 @@ class Access(Enum):
 
 
 def is_conversion(name: str) -> bool:
-    return name == _TO_TENSOR or name in _TO_BUFFER
+    return name == TO_TENSOR or name in TO_BUFFER
 
 
 def shared_accesses(symbols: Symbols) -> dict[int, Access]:
@@ -46,16 +44,16 @@ def shared_accesses(symbols: Symbols) -> dict[int, Access]:
     conversions = symbols.ids.find(is_conversion)
     if not conversions:
         return {}
-    ops, called = walk(symbols.ids.ops[0]), symbols.called()
+    ops, called = walk(symbols.ids[0]), symbols.called()
 
     def runs_once(op: Op) -> bool:
         """Whether an op stands in the only block of a function that nothing here calls."""
-        outer = op.parent
+        outer = parent_of(op)
         is_entry = entry(outer.name).role is Role.FUNCTION and number[outer] not in called
         return is_entry and len(blocks_in(outer)) == 1 and not symbols.has_indirect_calls
 
     conversions = [
-        op for op in conversions if not (op.name in _TO_BUFFER and runs_once(op) and _is_only_returned(op))
+        op for op in conversions if not (op.name in TO_BUFFER and runs_once(op) and _is_only_returned(op))
     ]
     by_tensor: dict[Hashable, list[Op]] = defaultdict(list)
     for op in conversions:
@@ -66,16 +64,16 @@ def shared_accesses(symbols: Symbols) -> dict[int, Access]:
         return views[node] + in_place[node]
 
     readable = set(postorder(by_tensor, views.__getitem__))
-    writable = [_tensor_of(op) for op in conversions if op.name != _TO_TENSOR or "writable" in op.attributes]
+    writable = [_tensor_of(op) for op in conversions if op.name != TO_TENSOR or "writable" in op.attributes]
     position = {number[op]: index for index, op in enumerate(ops)}
     # Each tensor that may be written in place, with the `to_buffer` before which its memory is no buffer yet.
     tied: dict[Hashable, Op | None] = {}
     for tensor in writable:
         if tensor not in tied:
-            group = postorder([tensor], sharing)
+            group: list[Hashable] = postorder([tensor], sharing)
             ties = [op for each in group for op in by_tensor.get(each, ())]
             first = min(ties, key=lambda op: position[number[op]])
-            late = all(op.name in _TO_BUFFER and op.parent == first.parent for op in ties)
+            late = all(op.name in TO_BUFFER and op.parent == first.parent for op in ties)
             tied.update(dict.fromkeys(group, first if late and runs_once(first) else None))
 
     def has_buffer(tensor: Value, op: Op) -> bool:
@@ -84,7 +82,7 @@ def shared_accesses(symbols: Symbols) -> dict[int, Access]:
             return tensor in tied
         return bool(op.parent != first.parent or position[number[first]] < position[number[op]])
 
-    written = (tensor for op in ops for tensor in destinations(op) if has_buffer(tensor, op))
+    written: list[Hashable] = [tensor for op in ops for tensor in destinations(op) if has_buffer(tensor, op)]
     overwritten = set(postorder(written, sharing))
     accesses = {}
     for op in ops[1:]:
@@ -104,14 +102,15 @@ def shared_accesses(symbols: Symbols) -> dict[int, Access]:
 
 
 def _tensor_of(conversion: Op) -> Value:
-    return conversion.results[0] if conversion.name == _TO_TENSOR else conversion.operands[0]
+    tensor: Value = conversion.results[0] if conversion.name == TO_TENSOR else conversion.operands[0]
+    return tensor
 
 
 def _is_only_returned(op: Op) -> bool:
     """Whether an op makes a buffer as the last thing that its function does."""
     ops = block_of(op).operations
     from_the_end = (ops[index].operation for index in reversed(range(len(ops) - 1)))
-    return op in takewhile(lambda each: each.name in _TO_BUFFER, from_the_end)
+    return op in takewhile(lambda each: each.name in TO_BUFFER, from_the_end)
 
 
 _Edges = defaultdict[Hashable, list[Hashable]]
@@ -132,8 +131,8 @@ def _sharing(ops: list[Op], symbols: Symbols) -> tuple[_Edges, _Edges]:
         written = destinations(op)
         one_each = len(written) == len(op.results)
         join(in_place, zip(written, op.results, strict=True) if one_each else product(written, op.results))
-        # A select is lowered to a view or to an elementwise op, and an unknown op may be either too.
-        if not written or op.name == "arith.select" or entry(op.name).opaque:
+        # Like a select, an unknown op may be a view as well.
+        if not written or op.name == SELECT or entry(op.name).opaque:
             join(views, _passed_on(op, symbols))
     return views, in_place
 
@@ -141,8 +140,8 @@ def _sharing(ops: list[Op], symbols: Symbols) -> tuple[_Edges, _Edges]:
 def _passed_on(op: Op, symbols: Symbols) -> Iterator[tuple[Value, Hashable]]:
     """Each value that an op may pass on or receive, with a name for the place that it goes through."""
     number, info = symbols.ids.number, entry(op.name)
-    arguments = [list(block.arguments) for block in blocks_in(op)]
-    if info.role is Role.FUNCTION or is_call(op.name) or op.name in ("func.return", "func.call_indirect"):
+    arguments: list[list[Value]] = [list(block.arguments) for block in blocks_in(op)]
+    if info.role is Role.FUNCTION or is_call(op.name) or op.name in (RETURN, INDIRECT_CALL):
         # Who is called through a pointer isn't known, so then all functions count as one.
         function = op.parent if info.terminator else symbols.callee(op) if is_call(op.name) else op
         key = 0 if symbols.has_indirect_calls else number[function or op]
@@ -151,7 +150,7 @@ def _passed_on(op: Op, symbols: Symbols) -> Iterator[tuple[Value, Hashable]]:
         elif info.terminator:
             given, returned = [], list(op.operands)
         else:
-            given, returned = list(op.operands)[op.name == "func.call_indirect" :], list(op.results)
+            given, returned = list(op.operands)[op.name == INDIRECT_CALL :], list(op.results)
         yield from ((value, (key, "argument", index)) for index, value in enumerate(given))
         yield from ((value, (key, "result", index)) for index, value in enumerate(returned))
         if function is not None:
@@ -159,6 +158,6 @@ def _passed_on(op: Op, symbols: Symbols) -> Iterator[tuple[Value, Hashable]]:
             return
     # An unknown op may be a terminator.
     if info.terminator or (info.opaque and not len(op.results) and op.parent is not None):
-        yield from ((value, number[op.parent]) for value in op.operands)
+        yield from ((value, number[parent_of(op)]) for value in op.operands)
     for value in (*op.operands, *op.results, *(value for block in arguments for value in block)):
         yield value, number[op]

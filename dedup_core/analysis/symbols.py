@@ -5,9 +5,9 @@ from functools import cached_property
 
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
-from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import ancestors, blocks_in, ops_in
+from dedup_core.ir.navigate import ancestors, attribute_value, ops_inside
 from dedup_core.model.graphs import components
+from dedup_core.ops.control import INDIRECT_CALL
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 
@@ -22,12 +22,12 @@ def is_call(name: str) -> bool:
 
 
 def symbol_name(op: Op) -> str | None:
-    name = getattr(attribute(op, "sym_name"), "value", None)
+    name = attribute_value(op, "sym_name")
     return name if isinstance(name, str) else None
 
 
 def is_private(function: Op) -> bool:
-    return getattr(attribute(function, "sym_visibility"), "value", None) == "private"
+    return bool(attribute_value(function, "sym_visibility") == "private")
 
 
 def has_body(function: Op) -> bool:
@@ -51,23 +51,29 @@ class Symbols:
 
     def lookup(self, user: Op, path: Sequence[str]) -> Op | None:
         """What `@a::@b`, given as `["a", "b"]`, means where `user` stands."""
-        scope: Op
-        for scope in (user, *ancestors(user)) if self._has_inner_tables else self.ids.ops[:1]:
-            if _may_be_table(scope.name) and path[0] in self._table(scope):
+        for scope in self._tables_around(user) if self._has_inner_tables else (0,):
+            if path[0] in self._table(scope):
                 for name in path:
-                    if name not in self._table(scope):
+                    if name not in (table := self._table(scope)):
                         return None
-                    scope = self.ids.ops[self._table(scope)[name]]
-                return scope
+                    scope = table[name]
+                return self.ids.ops[scope]
         return None
+
+    def function(self, user: Op, path: Sequence[str]) -> Op | None:
+        found = self.lookup(user, path)
+        return found if found is not None and entry(found.name).role is Role.FUNCTION else None
 
     def callee(self, call: Op) -> Op | None:
         """The function that a call or a composite runs, if the module has its body."""
         name = "decomposition" if entry(call.name).role is Role.COMPOSITE else "callee"
-        found = self.lookup(call, [call.attributes[name].value])
-        if found is not None and entry(found.name).role is Role.FUNCTION and has_body(found):
-            return found
-        return None
+        found = self.function(call, [attribute_value(call, name)])
+        return found if found is not None and has_body(found) else None
+
+    def function_around(self, op: Op) -> int:
+        """The id of the function that an op stands in, or 0, the module's."""
+        function = enclosing_function(op)
+        return 0 if function is None else self.ids.number[function]
 
     @cached_property
     def calls(self) -> dict[int, list[int]]:
@@ -77,8 +83,7 @@ class Symbols:
         calls[0] = []
         for call in self.ids.find(is_call):
             if (callee := self.callee(call)) is not None:
-                caller = enclosing_function(call)
-                calls[0 if caller is None else number[caller]].append(number[callee])
+                calls[self.function_around(call)].append(number[callee])
         return calls
 
     @cached_property
@@ -98,15 +103,17 @@ class Symbols:
 
     @cached_property
     def has_indirect_calls(self) -> bool:
-        return bool(self.ids.find(lambda name: name == "func.call_indirect"))
+        return bool(self.ids.find(lambda name: name == INDIRECT_CALL))
 
     @cached_property
     def _has_inner_tables(self) -> bool:
         return sum(len(op.regions) > 0 for op in self.ids.find(_may_be_table)) > 1
 
-    def _table(self, scope: Op) -> dict[str, int]:
-        key = self.ids.number[scope]
-        if key not in self._tables:
-            members = (op for block in blocks_in(scope) for op in ops_in(block))
-            self._tables[key] = {name: self.ids.number[op] for op in members if (name := symbol_name(op))}
-        return self._tables[key]
+    def _tables_around(self, op: Op) -> list[int]:
+        return self.ids.number.all(each for each in (op, *ancestors(op)) if _may_be_table(each.name))
+
+    def _table(self, scope: int) -> dict[str, int]:
+        if scope not in self._tables:
+            members = ops_inside(self.ids[scope])
+            self._tables[scope] = {name: self.ids.number[op] for op in members if (name := symbol_name(op))}
+        return self._tables[scope]

@@ -29,7 +29,7 @@ class Session:
         self.rewriter = rewriter
         self.scopes = Scopes(rewriter.ids)
         self.is_open = True
-        size = len(rewriter.ids.number)
+        size = len(rewriter.ids.ops)
         self._first_step, self._steps = rewriter.steps, STEPS + STEPS_PER_OP * size
         # Processor time, so that a pause in a debugger doesn't count.
         self._started, self._seconds = time.thread_time(), SECONDS + SECONDS_PER_OP * size

@@ -18,11 +18,12 @@ if TYPE_CHECKING:
     Context: TypeAlias = _stubs.Context
     Module: TypeAlias = _stubs.Module
     Op: TypeAlias = _stubs.Operation
+    OpView: TypeAlias = _stubs.OpView
     Region: TypeAlias = _stubs.Region
     Type: TypeAlias = _stubs.Type
     Value: TypeAlias = _stubs.Value[Type]
 else:
-    Attribute = Block = Context = Module = Op = Region = Type = Value = object
+    Attribute = Block = Context = Module = Op = OpView = Region = Type = Value = object
 
 
 @dataclass(frozen=True)

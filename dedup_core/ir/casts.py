@@ -10,15 +10,7 @@ from functools import cache
 
 from dedup_core.ir.bindings import Attribute, Build
 
-_ARRAY_CLASSES = {
-    "i1": "Bool",
-    "i8": "I8",
-    "i16": "I16",
-    "i32": "I32",
-    "i64": "I64",
-    "f32": "F32",
-    "f64": "F64",
-}
+_ARRAY_CLASSES = {"i1": "Bool"} | {name: name.upper() for name in ("i8", "i16", "i32", "i64", "f32", "f64")}
 _ODD_ARRAY = re.compile(rf"array<(?!\s*+(?:{'|'.join(_ARRAY_CLASSES)})\s*+[:>])")
 
 
@@ -31,15 +23,14 @@ def allow_attributes_of(code: str, build: Build) -> None:
 def allow_all_attributes(build: Build) -> None:
     ir, native, context = build.ir, build.load("_mlir_libs._mlir"), build.new_context()
 
-    def elements(attribute: Attribute) -> Attribute:
+    def elements(attribute: Attribute) -> object:
         element = ir.ShapedType(attribute.type).element_type
         if isinstance(element, ir.IntegerType | ir.IndexType):
             return ir.DenseIntElementsAttr(attribute)
-        return (ir.DenseFPElementsAttr if isinstance(element, ir.FloatType) else ir.DenseElementsAttr)(
-            attribute
-        )
+        is_float = isinstance(element, ir.FloatType)
+        return ir.DenseFPElementsAttr(attribute) if is_float else ir.DenseElementsAttr(attribute)
 
-    def array(attribute: Attribute) -> Attribute:
+    def array(attribute: Attribute) -> object:
         kind = _ARRAY_CLASSES.get(re.split("[<:>]", str(attribute), maxsplit=2)[1])
         return getattr(ir, f"Dense{kind}ArrayAttr")(attribute) if kind else attribute
 

@@ -1,6 +1,7 @@
 """The edits that one step of the rewriter is made of."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import cast
 
 from dedup_core.ir.bindings import Attribute, Block, Op, Type, Value, ir_of
 from dedup_core.ir.ids import Ids
@@ -35,8 +36,8 @@ class Edit:
     ) -> Op:
         """Build an op. If it does the work of an `origin`, it takes that op's location and is linked."""
         ir = ir_of(at)
-        anchor = origin if origin is not None else at.owner.operation if isinstance(at, ir.Block) else at
-        op = ir.Operation.create(
+        anchor = origin or cast(Op, at.owner if isinstance(at, ir.Block) else at)
+        op: Op = ir.Operation.create(
             name,
             results=list(types),
             operands=list(operands),
@@ -64,7 +65,8 @@ class Edit:
 
     def add_block(self, op: Op, types: Sequence[Type] = (), *, region: int = 0) -> Block:
         """Append a block with arguments of the given types to one of an op's regions."""
-        return op.regions[region].blocks.append(*types, arg_locs=[op.location] * len(types))
+        block: Block = op.regions[region].blocks.append(*types, arg_locs=[op.location] * len(types))
+        return block
 
     def move(self, op: Op, *, before: Op) -> None:
         op.move_before(before)
@@ -91,7 +93,7 @@ class Edit:
 
     def replace(self, op: Op, *, by: Op) -> None:
         """Give an op's users the results of another op, link the two and erase the first."""
-        removed, links = self._ids.replace(op, by)
+        removed, links = self._ids.replace(self._ids.number[op], self._ids.number[by])
         self._removed += removed
         self._links += links
 

@@ -1,19 +1,46 @@
-"""The ids of a module's ops, and the only code that erases an op."""
+"""The ids of a module's ops, and the only code that erases an op.
 
-from collections.abc import Callable, Sequence
+Recent bindings hash an op by its contents, so a plain `dict` or `set` loses an op as soon as one of its
+operands changes. Key such tables by the op's id, which is found here by the op's address.
+"""
 
-from dedup_core.ir.bindings import Block, Module, Op
-from dedup_core.ir.identity import OpNumbers
+import ctypes
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+
+from dedup_core.ir.bindings import Block, Module, Op, OpView
 from dedup_core.ir.navigate import is_used, mention, walk
 
 _LONG_BLOCK = 50
+_name_in = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
+_pointer_in = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+class OpNumbers:
+    """A table from the ops of one module to integers, which start out as their positions in `ops`."""
+
+    def __init__(self, module: Op, ops: Iterable[Op]) -> None:
+        self._kind = kind = _name_in(module._CAPIPtr)
+        self._by_address: dict[int, int] = dict(zip([_pointer_in(op._CAPIPtr, kind) for op in ops], count()))
+
+    def __getitem__(self, op: Op) -> int:
+        return self._by_address[_pointer_in(op._CAPIPtr, self._kind)]
+
+    def all(self, ops: Iterable[Op | OpView]) -> list[int]:
+        by_address, kind = self._by_address, self._kind
+        return [by_address[_pointer_in(op._CAPIPtr, kind)] for op in ops]
+
+    def __setitem__(self, op: Op, number: int) -> None:
+        self._by_address[_pointer_in(op._CAPIPtr, self._kind)] = number
+
+    def get(self, op: Op) -> int | None:
+        return self._by_address.get(_pointer_in(op._CAPIPtr, self._kind))
 
 
 class Ids:
-    """Numbers ops as `dedup_core.model.trace` describes.
-
-    An op leaves these tables before it is erased: a new op may later get the same address.
-    """
+    """Numbers ops as `dedup_core.model.trace` describes."""
 
     def __init__(self, module: Module) -> None:
         self.module = module
@@ -65,7 +92,8 @@ class Ids:
         """Number a new op and the new ops in it."""
         first, self.in_text_order = len(self.ops), False
         for op in walk(root):
-            if op not in self.number:
+            # A new op may have the address of an erased one.
+            if (known := self.number.get(op)) is None or self.ops[known] is None:
                 self.number[op] = len(self.ops)
                 self.ops.append(op)
                 self.names.append(op.name)
@@ -73,27 +101,26 @@ class Ids:
         self._distinct_names.update(self.names[first:])
         return list(range(first, len(self.ops)))
 
-    def replace(self, op: Op, by: Op) -> tuple[tuple[int, ...], tuple[tuple[int, int], ...]]:
+    def replace(self, old: int, by: int) -> tuple[tuple[int, ...], tuple[tuple[int, int], ...]]:
         """Hand an op's users to another op and erase it. Returns the removed ids and their links."""
-        results = by.results
-        for index, old in enumerate(op.results):
-            old.replace_all_uses_with(results[index])
-        removed = self._destroy(op)
+        op, results = self[old], self[by].results
+        for index, result in enumerate(op.results):
+            result.replace_all_uses_with(results[index])
+        removed = self._destroy(op, old)
         if len(removed) > 1:
-            twins = self.number.all(walk(by))
-            if [self.names[i] for i in twins] == [self.names[i] for i in removed]:
-                return removed, tuple(zip(removed, twins, strict=True))
-        return removed, ((removed[0], self.number[by]),)
+            kept = self.number.all(walk(self[by]))
+            if [self.names[i] for i in kept] == [self.names[i] for i in removed]:
+                return removed, tuple(zip(removed, kept, strict=True))
+        return removed, ((old, by),)
 
     def erase(self, op: Op) -> tuple[int, ...]:
         """Erase an op. Returns its id and those of the ops that were in it."""
         if is_used(op):
             raise ValueError(f"{mention(op)} still has users, so it can't be erased")
-        return self._destroy(op)
+        return self._destroy(op, self.number[op])
 
-    def _destroy(self, op: Op) -> tuple[int, ...]:
-        own = self.number.pop(op)
-        removed = (own, *map(self.number.pop, walk(op)[1:])) if self.has_regions[own] else (own,)
+    def _destroy(self, op: Op, own: int) -> tuple[int, ...]:
+        removed = tuple(self.number.all(walk(op))) if self.has_regions[own] else (own,)
         for number in removed:
             self.ops[number] = None
         op.erase()

@@ -36,6 +36,11 @@ def blocks_in(op: Op) -> list[Block]:
     return [block for region in op.regions for block in region.blocks]
 
 
+def ops_inside(op: Op) -> list[Op]:
+    """The ops directly in an op's regions."""
+    return [each for block in blocks_in(op) for each in ops_in(block)]
+
+
 def terminator(block: Block) -> Op:
     return block.operations[len(block.operations) - 1].operation
 

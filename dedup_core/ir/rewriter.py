@@ -72,10 +72,10 @@ class Rewriter:
         self._analyses.clear()  # Those that were made between two of the edits.
         self._rewrites.append(edit.record(self.pass_name, rule, reason, reorders_floats))
 
-    def replace(self, op: Op, *, by: Op, rule: str, reason: str) -> None:
-        """A step that gives an op's users the results of another op, and erases it."""
+    def replace(self, number: int, *, by: int, rule: str, reason: str) -> None:
+        """A step that gives an op's users the results of another op, and erases it. Both go by id."""
         self._start_step()
-        removed, links = self.ids.replace(op, by)
+        removed, links = self.ids.replace(number, by)
         self._rewrites.append(Rewrite(self.pass_name, rule, reason, removed, links))
 
     def erase(self, op: Op, *, rule: str, reason: str) -> None:

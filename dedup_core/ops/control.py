@@ -3,6 +3,10 @@
 from dedup_core.ops.rows import BARRIER, BRANCH, LOOP, OBSERVABLE, TERMINATOR, rows
 from dedup_core.ops.semantics import PURE, OpInfo, Regions, Role
 
+INDIRECT_CALL = "func.call_indirect"
+"""Its first operand is the function, and the others are the arguments."""
+RETURN = "func.return"
+
 OPS = {
     "builtin.module": OpInfo(observable=True, role=Role.SYMBOL_TABLE),
     "gpu.module": OpInfo(observable=True, role=Role.SYMBOL_TABLE),
@@ -17,9 +21,9 @@ OPS = {
     "builtin.unrealized_conversion_cast": PURE,
     "func.func": OpInfo(observable=True, role=Role.FUNCTION),
     "func.call": OpInfo(role=Role.CALL),
-    "func.call_indirect": BARRIER,
+    INDIRECT_CALL: BARRIER,
     "func.constant": PURE,
-    "func.return": TERMINATOR,
+    RETURN: TERMINATOR,
     **rows("affine", "apply delinearize_index max min", PURE),
     "affine.linearize_index": OpInfo(hidden_properties=True),
     **rows("affine", "for parallel", LOOP),

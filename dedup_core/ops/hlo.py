@@ -4,8 +4,7 @@ import re
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import is_used
+from dedup_core.ir.navigate import attribute_value, is_used
 from dedup_core.ops.rows import (
     BARRIER,
     BRANCH,
@@ -35,16 +34,13 @@ def _custom_call(op: Op) -> OpInfo:
     JAX's calls of LAPACK and its GPU counterparts are silent, and known to be pure. We distrust a custom
     call that calls back into the module, or that handles a token or a buffer.
     """
-    declared, callees = (attribute(op, name) for name in ("has_side_effect", "called_computations"))
-    if (
-        (declared is not None and declared.value)
-        or (callees is not None and len(callees) > 0)
-        or touches_memrefs(op)
-        or any("token" in str(value.type) for value in (*op.operands, *op.results))
-    ):
+    declared = attribute_value(op, "has_side_effect")
+    calls_back = "called_computations" in op.attributes and str(op.attributes["called_computations"]) != "[]"
+    has_token = any("token" in str(value.type) for value in (*op.operands, *op.results))
+    if declared or calls_back or has_token or touches_memrefs(op):
         return BARRIER
-    target = getattr(attribute(op, "call_target_name"), "value", "")
-    return PURE if declared is not None or _NUMERICAL_LIBRARY.fullmatch(target) else OBSERVABLE
+    is_numerical = _NUMERICAL_LIBRARY.fullmatch(attribute_value(op, "call_target_name", ""))
+    return PURE if declared is not None or is_numerical else OBSERVABLE
 
 
 def _shared_by_stablehlo_and_mhlo(dialect: str) -> Table:

@@ -1,7 +1,7 @@
 """The plain part of the llvm dialect. Inline assembly and exceptions stay opaque."""
 
 from dedup_core.ir.bindings import Op
-from dedup_core.ir.llvm19 import attribute
+from dedup_core.ir.navigate import attribute_value
 from dedup_core.ops.rows import (
     ALLOCATES,
     BARRIER,
@@ -20,8 +20,7 @@ from dedup_core.ops.semantics import PURE, OpInfo, Role
 
 
 def _is_volatile_or_atomic(op: Op) -> bool:
-    flags = (attribute(op, name) for name in ("ordering", "isVolatile"))
-    return "volatile_" in op.attributes or any(flag is not None and flag.value for flag in flags)
+    return "volatile_" in op.attributes or any(attribute_value(op, n) for n in ("ordering", "isVolatile"))
 
 
 def _access(plain: OpInfo) -> OpInfo:

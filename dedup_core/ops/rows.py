@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op, Value, ir_of
+from dedup_core.ir.navigate import attribute_value
 from dedup_core.ops.semantics import ANYWHERE, PURE, OpInfo, Regions, Role
 
 Table = dict[str, OpInfo]
@@ -46,9 +47,9 @@ def comparison(is_symmetric: Callable[[Op], bool]) -> OpInfo:
 
 
 # arith and llvm number their predicates alike.
-INTEGER_COMPARISON = comparison(lambda op: op.attributes["predicate"].value in (0, 1))  # eq, ne
+INTEGER_COMPARISON = comparison(lambda op: attribute_value(op, "predicate") in (0, 1))  # eq, ne
 # false, oeq, one, ord, ueq, une, uno, true
-FLOAT_COMPARISON = comparison(lambda op: op.attributes["predicate"].value in (0, 1, 6, 7, 8, 13, 14, 15))
+FLOAT_COMPARISON = comparison(lambda op: attribute_value(op, "predicate") in (0, 1, 6, 7, 8, 13, 14, 15))
 
 
 def is_memref(value: Value) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import ancestors
+from dedup_core.ir.navigate import ancestors, integers
 from dedup_core.ir.types import is_tensor
 from dedup_core.ops.rows import (
     BARRIER,
@@ -23,6 +23,10 @@ from dedup_core.ops.rows import (
 )
 from dedup_core.ops.semantics import ANYWHERE, PURE, OpInfo, Role
 
+TO_TENSOR = "bufferization.to_tensor"
+TO_BUFFER = ("bufferization.to_buffer", "bufferization.to_memref")
+SELECT = "arith.select"
+"""It is lowered to a view or to an elementwise op."""
 _WRITES_SECOND_OPERAND = {
     *rows("tensor", "insert insert_slice pack parallel_insert_slice scatter unpack", PURE),
     *rows("linalg", "pack unpack", PURE),
@@ -62,7 +66,7 @@ def _linalg(on_tensors: OpInfo, outputs: Callable[[Op], range]) -> OpInfo:
 
 
 def _after_inputs(op: Op) -> range:
-    return range(op.attributes["operandSegmentSizes"][0], len(op.operands))
+    return range(integers(op, "operandSegmentSizes")[0], len(op.operands))
 
 
 def _last(op: Op) -> range:

@@ -9,7 +9,7 @@ import re
 from dataclasses import replace
 
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.navigate import producer, users
+from dedup_core.ir.navigate import attribute_value, producer, users
 from dedup_core.model.graphs import postorder
 from dedup_core.ops.aten import COMPUTE_ONLY
 from dedup_core.ops.rows import BRANCH, COMMUTES, CONSTANT, LOOP, OBSERVABLE, TERMINATOR, rows
@@ -61,7 +61,7 @@ def _random_unless_zero(switch: int) -> OpInfo:
 
 def _is_zero(op: Op | None) -> bool:
     constants = ("torch.constant.bool", "torch.constant.float")
-    return op is not None and op.name in constants and not op.attributes["value"].value
+    return op is not None and op.name in constants and not attribute_value(op, "value")
 
 
 # They put a value into an optional or a tuple, or take it out. A list stays the same list.

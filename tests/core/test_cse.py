@@ -1,10 +1,17 @@
 """Rules of cse that op counts in `cases/` can't show: reasons, blockers and the finer points of memory."""
 
+import sys
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from dedup_core import dedup
+from dedup_core import Options, dedup
 from dedup_core.analysis.equivalence import Equivalence
-from tests.support import CASES, count_ops, rewritten
+from dedup_core.ir.ids import Ids
+from dedup_core.ir.navigate import walk
+from dedup_core.passes.schedule import run_passes
+from tests.support import CASES, count_ops, read, rewritten
 
 LOAD = "memref.load %m[] : memref<i32>"
 
@@ -16,7 +23,7 @@ def main(body, arguments="%m: memref<i32>, %n: memref<i32>, %v: i32, %c: i1", ot
 
 def blocker_name(result):
     [missed] = result.missed
-    return result.version("before").ids.names[missed.blocker]
+    return result.snapshot("before")[missed.blocker].name
 
 
 def test_a_blocked_load_names_the_store_and_its_line():
@@ -181,11 +188,21 @@ def test_collectives_merge_only_where_every_device_goes(in_branch, left):
     assert rewritten(text, "cse").stats.after.all_reduces == left
 
 
-def test_deep_nesting_needs_no_python_stack():
-    depth = 900
+def cse_in_this_process(text):
+    ids = Ids(read(text).open())
+    run_passes(ids, Options.of("cse"))
+    return Counter(op.name for op in walk(ids.module.operation))
+
+
+def test_deep_nests_in_several_threads_leave_the_recursion_limit_as_it_was():
+    depth, limit = 990, sys.getrecursionlimit()
     inner = "%z = arith.muli %v, %v : i32\nmemref.store %z, %m[] : memref<i32>\n"
-    body = f"%x = arith.muli %v, %v : i32\n%y = {LOAD}\n" + "scf.if %c {\n" * depth + inner + "}\n" * depth
-    assert count_ops(dedup(main(body)).after)["arith.muli"] == 1
+    nest = "scf.execute_region {\ncf.br ^next\n^next:\n" * depth + inner + "scf.yield\n}\n" * depth
+    text = main(f"%x = arith.muli %v, %v : i32\n%y = {LOAD}\n{nest}")
+    with ThreadPoolExecutor(2) as pool:
+        assert [counts["arith.muli"] for counts in pool.map(cse_in_this_process, [text] * 3)] == [1] * 3
+    assert sys.getrecursionlimit() == limit
+    assert count_ops(dedup(text).after)["arith.muli"] == 1
 
 
 @pytest.mark.parametrize("dialect", ["arith", "stablehlo", "mhlo"])
@@ -222,8 +239,8 @@ def test_the_levels_of_a_deep_nest_are_not_compared_with_each_other(inside, bran
             }} else {{ scf.yield %v : i32 }}"""
         return text
 
-    read, body = [], Equivalence.body
-    monkeypatch.setattr(Equivalence, "body", lambda self, op: read.append(op.name) or body(self, op))
-    result = dedup(main(f"{nest('x')}\nmemref.store %v, %m[] : memref<i32>\n{nest('y')}"), "cse")
-    assert count_ops(result.after)["scf.if"] == branches
-    assert len(read) <= 4
+    bodies, body = [], Equivalence.body
+    monkeypatch.setattr(Equivalence, "body", lambda self, op: bodies.append(op.name) or body(self, op))
+    counts = cse_in_this_process(main(f"{nest('x')}\nmemref.store %v, %m[] : memref<i32>\n{nest('y')}"))
+    assert counts["scf.if"] == branches
+    assert 2 <= len(bodies) <= 4

@@ -18,11 +18,11 @@ CHAIN = CASES / "cse_commutative_chain.mlir"
 @pytest.mark.parametrize("case", sorted(CASES.glob("*.mlir")), ids=lambda path: path.stem)
 def test_the_trace_accounts_for_every_op(case):
     result = dedup(case)
-    trace, before = result.trace, result.version("before")
-    alive = {number for number, op in enumerate(result.version("after").ops) if op is not None}
+    trace, before = result.trace, result.snapshot("before")
+    alive = {op.id for op in result.snapshot("after")}
     removed = {number for rewrite in result.rewrites for number in rewrite.removed}
     created = {number for rewrite in result.rewrites for number in rewrite.created}
-    assert alive == (set(range(len(before.ops))) | created) - removed
+    assert alive == ({op.id for op in before} | created) - removed
     for number in range(trace.input_size):
         assert set(trace.survivors(number)) <= alive
         assert all(number in trace.origins(survivor) for survivor in trace.survivors(number))
