@@ -52,7 +52,7 @@ def tiled_loops(random):
         if random.random() < 0.3:  # Otherwise the scalars come first, and get numbers as low as a body's own.
             random.shuffle(used)
         values = [f"{value} = {_VALUES[value]}" for value in used]
-        init, end = random.choice(["%a", "%b", "%b", "%b", *results]), random.choice([4] * 7 + [2])
+        init, end = random.choice(["%a", "%b", "%b", "%b", *results]), random.choice([4] * 3 + [2])
         insert = (
             f"tensor.parallel_insert_slice %r{len(work) - 1} into %out[%i, 0] {_PART} : {TILE} into {WHOLE}"
         )

@@ -52,13 +52,16 @@ def _merge_loops(order: Order, rewriter: Rewriter) -> None:
             similar = numbering.first_similar(op)
             if (first is op and similar is op) or not _is_work(op, rewriter):
                 continue
-            earlier, other = rewriter.id(parent_of(first)), loops[rewriter.id(parent_of(similar))]
-            if groups[earlier] is not groups[number]:
-                if (refusal := _join(groups, earlier, number, graph, order)) is not None:
-                    decline([first, op], refusal, rewriter)
-            elif earlier == number and numbering.space(other) != numbering.space(loop):
-                clause = f"{mention(op)} repeats {mention(similar)}, but their loops run over different tiles"
-                decline([similar, op], Refusal("different bounds", clause, loop.op), rewriter)
+            # An op that ignores the loop's index is the same op in loops with any bounds.
+            repeated = similar if first is op else first
+            earlier = rewriter.id(parent_of(repeated))
+            if numbering.space(loops[earlier]) != numbering.space(loop):
+                clause = (
+                    f"{mention(op)} repeats {mention(repeated)}, but their loops run over different tiles"
+                )
+                decline([repeated, op], Refusal("different bounds", clause, loop.op), rewriter)
+            elif first is not op and (refusal := _join(groups, earlier, number, graph, order)) is not None:
+                decline([first, op], refusal, rewriter)
     for group in [order.sorted(each) for number, each in groups.items() if each[1:] and each[0] == number]:
         reason = f"These {len(group)} loops have equal bounds and compute the same slice, so they become one."
         with rewriter.rewrite("merge loops", reason) as edit:
@@ -72,6 +75,8 @@ def _is_work(op: Op, rewriter: Rewriter) -> bool:
 
 def _join(groups: dict[int, list[int]], a: int, b: int, graph: Dependences, order: Order) -> Refusal | None:
     """Make one group of those of two loops, or say why not."""
+    if groups[a] is groups[b]:
+        return None
     for first, second in ((a, b), (b, a)):
         earlier, later = mention(order.ops[first]), mention(order.ops[second])
         if groups[second][0] in graph.after[groups[first][0]]:
