@@ -47,7 +47,7 @@ _ANY = -1
 
 
 class Divergence:
-    """Finds the ops that are out of step when first asked. Make a new one after creating a collective."""
+    """Finds the ops that are out of step when first asked. It stays true until a collective is created."""
 
     def __init__(self, ids: Ids) -> None:
         self._ids = ids

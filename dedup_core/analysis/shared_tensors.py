@@ -17,7 +17,7 @@ from dedup_core.ir.llvm19 import block_of
 from dedup_core.ir.navigate import blocks_in, parent_of, walk
 from dedup_core.ir.types import is_tensor
 from dedup_core.model.graphs import postorder
-from dedup_core.ops.control import INDIRECT_CALL, RETURN
+from dedup_core.ops.core import INDIRECT_CALL, RETURN
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 from dedup_core.ops.tensors import SELECT, TO_BUFFER, TO_TENSOR, destinations

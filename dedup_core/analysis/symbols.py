@@ -7,7 +7,7 @@ from dedup_core.ir.bindings import Op
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import ancestors, attribute_value, ops_inside
 from dedup_core.model.graphs import components
-from dedup_core.ops.control import INDIRECT_CALL
+from dedup_core.ops.core import INDIRECT_CALL
 from dedup_core.ops.semantics import Role
 from dedup_core.ops.table import entry
 

@@ -3,10 +3,10 @@
 from itertools import islice
 
 from dedup_core.ir.bindings import Op
-from dedup_core.ops import buffers, control, hlo, llvm, scalars, tensors, torch
+from dedup_core.ops import core, hlo, tensors, torch
 from dedup_core.ops.semantics import OPAQUE, OpInfo
 
-BUILT_IN = control.OPS | scalars.OPS | buffers.OPS | tensors.OPS | llvm.OPS | hlo.OPS | torch.OPS
+BUILT_IN = core.OPS | tensors.OPS | hlo.OPS | torch.OPS
 _TABLE = dict(BUILT_IN)
 
 

@@ -40,7 +40,7 @@ def run(rewriter: Rewriter) -> None:
     _change_recursion_limit(by=_FRAMES)
     try:
         while True:
-            steps, divergence = rewriter.steps, Divergence(rewriter.ids)
+            steps, divergence = rewriter.steps, rewriter.analysis(Divergence)
             _Simplifier(rewriter, divergence).simplify_module()
             # What was removed may have been all that made a condition vary.
             if rewriter.steps == steps or not divergence.has_objected:

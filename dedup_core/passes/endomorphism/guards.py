@@ -31,7 +31,7 @@ def blame(op: Op, rule: str, predicate: str) -> Refusal:
 
 
 class Guards:
-    """Answers questions about one rule in a module as it is now. Make a new one after a rewrite."""
+    """Answers questions about one rule in a module as it is now."""
 
     def __init__(self, rule: Endomorphism, rewriter: Rewriter) -> None:
         self.rule = rule
