@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from dedup_core.check.runs import Layout, Trial
-from dedup_core.check.slots import Array, Element, Shape, Slot, float_limits, widen
 from dedup_core.check.subject import Entry, Subject
+from dedup_core.check.values import Array, Element, Shape, ValueType, float_limits, widen
 from dedup_core.model.errors import OptionError
 
 # A large program gets only the first few, so those differ the most. "mixed" picks anew for each argument.
 STYLES = (
-    *("ordinary", "positive", "edges", "faint", "mixed", "tiny", "wide", "literals"),
+    *("ordinary", "positive", "edges", "small", "mixed", "tiny", "wide", "literals"),
     *("mixed", "negative", "ordinary", "mixed", "tiny", "literals", "edges", "mixed"),
 )
 _ONE_EDGE_TRIALS = range(16, 64, 4)
@@ -24,10 +24,10 @@ _ONE_EDGE_TRIALS = range(16, 64, 4)
 _SHARED_SIZES = (5, 3, 37, 8, 1, 70, 2, 16, 0, 133, 4)
 _FILLINGS = (3, -2, 7, -5, 1, 12)
 _MOST_DYNAMIC_ELEMENTS = 1 << 20
-_SHARED: dict[int, Callable[[Slot], bool]] = {
-    **dict.fromkeys((1, 5), lambda slot: bool(slot.element.width) and slot.least_size == 1),
-    3: lambda slot: bool(slot.element.width),
-    7: lambda slot: True,
+_SHARED: dict[int, Callable[[ValueType], bool]] = {
+    **dict.fromkeys((1, 5), lambda type_: bool(type_.element.width) and type_.least_size == 1),
+    3: lambda type_: bool(type_.element.width),
+    7: lambda type_: True,
 }
 """In these of every eight trials, some arguments are equal on all devices, as loop bounds must be."""
 
@@ -45,8 +45,8 @@ class Literals:
         texts: set[str] = set()
         sizes: set[int] = set()
         for subject, entry in versions:
-            sizes.update(size for slot in entry.arguments for size in slot.shape if size)
-            dynamic = any(None in slot.shape for slot in entry.arguments)
+            sizes.update(size for type_ in entry.arguments for size in type_.shape if size)
+            dynamic = any(None in type_.shape for type_ in entry.arguments)
             for op in (op for path in entry.needs for op in subject.ops(path)):
                 if op.name.endswith(".constant") and getattr(op.attributes["value"], "is_splat", True):
                     texts.add(str(op.attributes["value"])[:80].partition(" : ")[0])
@@ -71,7 +71,7 @@ class Generator:
     """The random inputs of one function. Trial number n is the same whatever was drawn before it."""
 
     entry: Entry
-    variables: Mapping[str, Slot]
+    variables: Mapping[str, ValueType]
     literals: Literals
     layout: Layout
     seed: int
@@ -84,22 +84,24 @@ class Generator:
         turn = _ONE_EDGE_TRIALS.index(number) if style is None and number in _ONE_EDGE_TRIALS else None
         is_shared = _SHARED.get(1 if style else number % 8)
         style = style or STYLES[number % len(STYLES)]
-        slots = self.entry.arguments
+        types = self.entry.arguments
         shapes = self._shapes(number // 6 if self.few_shapes else number)
         arguments = [
-            self._draw(slot, shape, style, random) if turn is None else self._edge(slot.element, shape, turn)
-            for slot, shape in zip(slots, shapes, strict=True)
+            self._draw(type_, shape, style, random)
+            if turn is None
+            else self._edge(type_.element, shape, turn)
+            for type_, shape in zip(types, shapes, strict=True)
         ]
-        for position, slot in enumerate(slots):
-            if is_shared and is_shared(slot):
+        for position, type_ in enumerate(types):
+            if is_shared and is_shared(type_):
                 arguments[position][1:] = arguments[position][0]
-        if number % 8 == 6 and len(slots) > 1:  # Equal arguments tell < from <=.
-            first, second = random.choice(len(slots), 2, replace=False)
-            if (slots[first].element, shapes[first]) == (slots[second].element, shapes[second]):
+        if number % 8 == 6 and len(types) > 1:  # Equal arguments tell < from <=.
+            first, second = random.choice(len(types), 2, replace=False)
+            if (types[first].element, shapes[first]) == (types[second].element, shapes[second]):
                 arguments[second] = arguments[first]
         variables = {
-            name: self._draw(slot, tuple(size or 0 for size in slot.shape), style, random)
-            for name, slot in (self.variables.items() if number % 2 else ())
+            name: self._draw(type_, tuple(size or 0 for size in type_.shape), style, random)
+            for name, type_ in (self.variables.items() if number % 2 else ())
         }
         aliases = self._aliases(number, random) if number % 3 == 1 else {}
         filling = _FILLINGS[number % len(_FILLINGS)]
@@ -121,11 +123,11 @@ class Generator:
 
     def _shapes(self, number: int) -> list[Shape]:
         """Most programs need some of their dynamic sizes to agree, so most trials make all of them agree."""
-        slots = self.entry.arguments
-        rank = max((slot.shape.count(None) for slot in slots), default=0)
+        types = self.entry.arguments
+        rank = max((type_.shape.count(None) for type_ in types), default=0)
         random = self._random(number, 1)
         most = round(_MOST_DYNAMIC_ELEMENTS ** (1 / max(rank, 1)))
-        most = min(most, max(1, (1 << 24) // max([1, *(slot.least_size for slot in slots)])))
+        most = min(most, max(1, (1 << 24) // max([1, *(type_.least_size for type_ in types)])))
         named = [size for size in self.literals.sizes if size <= most] or [6]
         turn, way = divmod(number, 4)
         shared = min(most, _SHARED_SIZES[turn % len(_SHARED_SIZES)])
@@ -140,17 +142,17 @@ class Generator:
             return int(random.integers(2, 4)) if way == 3 and turn % 2 else shared
 
         return [
-            tuple(size(axis) if fixed is None else fixed for axis, fixed in enumerate(slot.shape))
-            for slot in slots
+            tuple(size(axis) if fixed is None else fixed for axis, fixed in enumerate(type_.shape))
+            for type_ in types
         ]
 
     def _aliases(self, number: int, random: np.random.Generator) -> dict[int, tuple[int, int]]:
         """First all buffers of one element type coincide. Later some do, and some only overlap."""
         aliases: dict[int, tuple[int, int]] = {}
         owners: dict[Element, list[int]] = {}
-        for position, slot in enumerate(self.entry.arguments):
-            if slot.kind == "memref" and position not in self.entry.unaliased:
-                earlier = owners.setdefault(slot.element, [])
+        for position, type_ in enumerate(self.entry.arguments):
+            if type_.kind == "memref" and position not in self.entry.unaliased:
+                earlier = owners.setdefault(type_.element, [])
                 if earlier and (number == 1 or random.random() < 0.7):
                     shift = 0 if number == 1 else int(random.choice([0, 0, 0, 1, 1, 2]))
                     aliases[position] = (int(random.choice(earlier)), shift)
@@ -158,11 +160,11 @@ class Generator:
                     earlier.append(position)
         return aliases
 
-    def _draw(self, slot: Slot, shape: Shape, style: str, random: np.random.Generator) -> Array:
+    def _draw(self, type_: ValueType, shape: Shape, style: str, random: np.random.Generator) -> Array:
         if style == "mixed":
             style = _MIXTURE[random.integers(len(_MIXTURE))]
         shape = (self.layout.count, *shape)
-        element = slot.element
+        element = type_.element
         if element.width:
             return element.cast(self._integers(element, shape, style, random))
         values = self._floats(element, shape, style, random)
@@ -196,25 +198,20 @@ class Generator:
         return random.integers(low, high + 1, shape)
 
     def _floats(self, element: Element, shape: Shape, style: str, random: np.random.Generator) -> Array:
-        double = element.name.endswith(("f64", "f64>"))
+        dtype = np.float64 if element.name.endswith(("f64", "f64>")) else np.float32
         if style == "tiny":
             return random.integers(-2, 4, shape).astype(np.float32)
-        if style in ("positive", "negative", "faint"):
-            uniform: Array = random.random(shape, np.float64 if double else np.float32)
-            return {"positive": 1.0, "negative": -2.0, "faint": 0.05}[style] * (0.1 + 1.4 * uniform)
-        normal: Array = random.standard_normal(shape, np.float64 if double else np.float32)
+        if style in ("positive", "negative", "small"):
+            uniform: Array = random.random(shape, dtype)
+            return {"positive": 1.0, "negative": -2.0, "small": 0.05}[style] * (0.1 + 1.4 * uniform)
+        normal: Array = random.standard_normal(shape, dtype)
         if style == "ordinary":
             return normal
         if style == "wide":
             reach = 1 if self.moderate else 8
             return np.asarray(normal * 10.0 ** random.integers(-reach, reach + 1, shape))
-        if style == "literals":
-            pool = [
-                *_MODERATE_EDGES,
-                *(x for x in self.literals.floats * 3 if abs(x) <= 100 or not self.moderate),
-            ]
-        else:
-            pool = self._float_edges(element)
+        literals = [x for x in self.literals.floats * 3 if abs(x) <= 100 or not self.moderate]
+        pool = [*_MODERATE_EDGES, *literals] if style == "literals" else self._float_edges(element)
         # In a large array edges are rare, or every sum over it would be NaN.
         share = max(min(0.9, 16 / max(normal[0].size, 1)), 1e-4)
         chosen = random.random(shape, np.float32) < share
@@ -237,13 +234,14 @@ _INTEGER_RANGES = {
     "ordinary": (-20, 20),
     "positive": (1, 7),
     "negative": (-9, -1),
-    "faint": (0, 1),
+    "small": (0, 1),
     "tiny": (0, 3),
 }
 
 
-def given_trial(name: str, entry: Entry, given: Sequence[Any], layout: Layout) -> Trial:
+def given_trial(name: str, generator: Generator, given: Sequence[Any]) -> Trial:
     """A trial from the user's own arrays."""
+    entry, layout = generator.entry, generator.layout
     if len(given) != len(entry.arguments):
         raise OptionError(
             f"inputs: @{name} takes {len(entry.arguments)} arguments, not {len(given)}. Give one for each."
@@ -251,18 +249,20 @@ def given_trial(name: str, entry: Entry, given: Sequence[Any], layout: Layout) -
     arguments, devices = [], layout.count
     owners: dict[tuple[int, Element], int] = {}
     aliases = {}
-    for position, (slot, array) in enumerate(zip(entry.arguments, given, strict=True)):
+    for position, (type_, array) in enumerate(zip(entry.arguments, given, strict=True)):
         place = f"inputs: argument {position} of @{name}"
-        if slot.kind == "memref" and owners.setdefault((id(array), slot.element), position) != position:
-            aliases[position] = (owners[id(array), slot.element], 0)
-        if slot.fits(array.shape):
+        if type_.kind == "memref" and owners.setdefault((id(array), type_.element), position) != position:
+            aliases[position] = (owners[id(array), type_.element], 0)
+        if type_.fits(array.shape):
             array = np.broadcast_to(array, (devices, *array.shape))
-        elif array.shape[:1] != (devices,) or devices == 1 or not slot.fits(array.shape[1:]):
+        elif array.shape[:1] != (devices,) or devices == 1 or not type_.fits(array.shape[1:]):
             each = f", or {devices} of them, one for each device" if devices > 1 else ""
-            raise OptionError(f"{place} has the shape {array.shape}. Give a {slot.text}{each}.")
-        if not _can_hold(slot.element, array):
-            raise OptionError(f"{place} has values that {slot.element.name} can't hold. Give a {slot.text}.")
-        arguments.append(slot.element.cast(array))
+            raise OptionError(f"{place} has the shape {array.shape}. Give a {type_.text}{each}.")
+        if not _can_hold(type_.element, array):
+            raise OptionError(
+                f"{place} has values that {type_.element.name} can't hold. Give a {type_.text}."
+            )
+        arguments.append(type_.element.cast(array))
     return Trial(layout, tuple(arguments), aliases=aliases)
 
 
@@ -273,6 +273,5 @@ def _can_hold(element: Element, array: Array) -> bool:
         return True
     array = widen(array)
     whole = array.dtype.kind != "f" or bool((array == np.trunc(array)).all())
-    return (
-        whole and -(1 << element.width - 1) <= array.min().item() and array.max().item() < 1 << element.width
-    )
+    low, high = array.min().item(), array.max().item()
+    return whole and -(1 << element.width - 1) <= low and high < 1 << element.width

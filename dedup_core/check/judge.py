@@ -12,8 +12,8 @@ from dedup_core.check.pair import Pair
 from dedup_core.check.permitted import HLO_DIALECTS
 from dedup_core.check.runs import Executor, Layout
 from dedup_core.check.search import Search
-from dedup_core.check.slots import Slot
 from dedup_core.check.subject import Entry, Subject, is_public
+from dedup_core.check.values import ValueType
 from dedup_core.ir.navigate import mention
 from dedup_core.ir.program import Program
 from dedup_core.model.errors import DedupError, OptionError
@@ -27,13 +27,13 @@ def judge(job: Job, read: Callable[[str], Program], report: Callable[[str], None
     """`read` parses a text, and `report` is told of each stage."""
     with np.errstate(all="ignore"):
         try:
-            verdict = _Case(job, read, report).verdict()
+            verdict = _Comparison(job, read, report).verdict()
         except CannotRun as error:
             verdict = Verdict("not-run", str(error))
     return replace(verdict, tolerance=job.tolerances.largest)
 
 
-class _Case:
+class _Comparison:
     def __init__(self, job: Job, read: Callable[[str], Program], report: Callable[[str], None]) -> None:
         self.job, self.read, self.report = job, read, report
         self.deadline = time.monotonic() + job.timeout / 2
@@ -51,18 +51,28 @@ class _Case:
         given = self._given()
         self._list_entries()
         variables = self._variables()
-        agreed = []
+        names, inputs, before, after, filled = [], 0, Work(), Work(), []
         for name in self.entries:
             try:
                 pair = self._pair(name, variables, name in given)
-                verdict = Search(pair, given.get(name), self.job.trials, self.deadline).run()
+                search = Search(pair, given.get(name), self.job.trials, self.deadline)
+                found = search.run()
             except CannotRun as error:
                 self.gaps.append(str(error))
                 continue
-            if verdict.status == "different":
-                return verdict
-            agreed.append(verdict)
-        return self._sum_up(agreed)
+            if isinstance(found, Verdict):
+                return found
+            names.append(name)
+            inputs, before, after = inputs + search.agreed, before + found.old.work, after + found.new.work
+            filled += [f"{output} of @{name}" for output in pair.depends_on_filling]
+        listed = ", ".join(f"@{name}" for name in names) if len(names) <= 3 else f"{len(names)} functions"
+        tolerance = self.job.tolerances.largest
+        how = f"within a tolerance of {tolerance:g}" if tolerance else "exactly"
+        agreement = f"{listed} agreed {how} on {inputs:,} input{'s' * (inputs != 1)}."
+        same = Verdict("same", agreement, inputs, tuple(names), depends_on_filling=tuple(filled))
+        if self.gaps:
+            return replace(same, status="not-run", reason=self.gaps[0] + f" Only {agreement}" * bool(names))
+        return replace(same, work_before=before, work_after=after)
 
     def _read(self, side: str, text: str) -> Subject:
         self.report(f"reading the program {side}")
@@ -106,7 +116,7 @@ class _Case:
         for side, subject in zip(SIDES, self.subjects, strict=True):
             self.gaps += [
                 f"In the program {side}, {mention(op)} is an unknown op or stands outside any function."
-                for op in subject.strays[:1]
+                for op in subject.outside_functions[:1]
             ]
         if not self.before.public:
             self.gaps.append("The program before has no public function with a body.")
@@ -121,35 +131,29 @@ class _Case:
             else:
                 self.entries[name] = (entries[0], entries[1])
 
-    def _variables(self) -> dict[str, Slot]:
+    def _variables(self) -> dict[str, ValueType]:
         """The globals that may hold anything when a function is called. They are inputs like any other."""
         variables = {}
         for position, subject in enumerate(self.subjects):
-            written = subject.written(
-                {path for pair in self.entries.values() for path in pair[position].needs}
-            )
+            written = subject.written(pair[position] for pair in self.entries.values())
             for name, path in subject.variables.items():
                 if path in written or is_public(subject.symbols[path]):
-                    types = [
-                        side.symbols[path].attributes["type"].value
-                        for side in self.subjects
-                        if name in side.variables
-                    ]
+                    types = [side.type_of(name) for side in self.subjects if name in side.variables]
                     if len(types) == 2 and str(types[0]) == str(types[1]):
-                        variables[name] = Slot.of(types[0])
+                        variables[name] = ValueType.of(types[0])
                     elif path in written:
                         self.gaps.append(f"The global @{name} keeps state that the other program lacks.")
         return variables
 
-    def _pair(self, name: str, variables: dict[str, Slot], own_inputs: bool) -> Pair:
+    def _pair(self, name: str, variables: dict[str, ValueType], own_inputs: bool) -> Pair:
         entries = self.entries[name]
         executors = [self._executor(position, entry) for position, entry in enumerate(entries)]
         asked = [executor.layout(name) for executor in executors]
         layout = max(asked, key=lambda each: each.count)
         if layout.count == 1 and Layout(None, None) in asked:
             layout = Layout(_UNSTATED_DEVICES)
-        slots = (*entries[0].arguments, *entries[0].results)
-        needed = 4 * layout.count * sum(slot.least_size * slot.element.dtype.itemsize for slot in slots)
+        types = (*entries[0].arguments, *entries[0].results)
+        needed = 4 * layout.count * sum(type_.least_size * type_.element.dtype.itemsize for type_ in types)
         if needed > self.job.memory:
             raise CannotRun(
                 f"@{name} needs {needed >> 20:,} MiB for its arguments and results, more than the memory "
@@ -168,53 +172,23 @@ class _Case:
 
     def _executor(self, position: int, entry: Entry) -> Executor:
         subject, on_xla = self.subjects[position], self._suits_xla(entry)
-        if (subject, on_xla) not in self._executors:
-            entries = {
-                name: pair[position]
-                for name, pair in self.entries.items()
-                if self._suits_xla(pair[position]) == on_xla
-            }
-            executor: Executor
+        if (key := (subject, on_xla)) not in self._executors:
+            entries = {name: pair[position] for name, pair in self.entries.items()}
+            entries = {name: entry for name, entry in entries.items() if self._suits_xla(entry) == on_xla}
             if on_xla:
-                from dedup_core.check.xla import XlaExecutor
+                from dedup_core.check.xla.executor import XlaExecutor  # Each executor is slow to import.
 
-                executor = XlaExecutor(subject, entries)
+                self._executors[key] = XlaExecutor(subject, entries)
             else:
-                from dedup_core.check.native import NativeExecutor
+                from dedup_core.check.native.executor import NativeExecutor
 
-                executor = NativeExecutor(subject, entries, self.job.memory)
-            self._executors[subject, on_xla] = executor
-        return self._executors[subject, on_xla]
+                self._executors[key] = NativeExecutor(subject, entries, self.job.memory)
+        return self._executors[key]
 
     def _suits_xla(self, entry: Entry) -> bool:
         if entry.dialects:
-            is_static = not any(None in slot.shape for slot in entry.arguments)
+            is_static = not any(None in type_.shape for type_ in entry.arguments)
             known = HLO_DIALECTS | {"shape"} if is_static else HLO_DIALECTS
             return bool(entry.dialects & HLO_DIALECTS) and entry.dialects <= known
-        tensors = all(slot.kind == "tensor" for slot in (*entry.arguments, *entry.results))
+        tensors = all(type_.kind == "tensor" for type_ in (*entry.arguments, *entry.results))
         return tensors and any(subject.uses_hlo for subject in self.subjects)
-
-    def _sum_up(self, agreed: list[Verdict]) -> Verdict:
-        names = tuple(name for verdict in agreed for name in verdict.functions)
-        inputs = sum(verdict.inputs for verdict in agreed)
-        filled = tuple(output for verdict in agreed for output in verdict.depends_on_filling)
-        listed = ", ".join(f"@{name}" for name in names) if len(names) <= 3 else f"{len(names)} functions"
-        tolerance = self.job.tolerances.largest
-        how = f"within a tolerance of {tolerance:g}" if tolerance else "exactly"
-        agreement = f"{listed} agreed {how} on {inputs:,} input{'s' * (inputs != 1)}."
-        if self.gaps:
-            reason = f"{self.gaps[0]} Only {agreement}" if agreed else self.gaps[0]
-            return Verdict("not-run", reason, inputs, names, depends_on_filling=filled)
-        return Verdict(
-            "same",
-            agreement,
-            inputs,
-            names,
-            work_before=_total([verdict.work_before for verdict in agreed]),
-            work_after=_total([verdict.work_after for verdict in agreed]),
-            depends_on_filling=filled,
-        )
-
-
-def _total(works: list[Work | None]) -> Work | None:
-    return None if None in works else sum(filter(None, works), Work())

@@ -7,26 +7,34 @@ a buffer shows nothing, and neither does an element that changes with the value 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from dedup_core.check.compare import beyond, distance, is_float, typical_size, unequal
 from dedup_core.check.inputs import Generator
 from dedup_core.check.job import CannotRun, Tolerances
 from dedup_core.check.runs import Executor, Output, Run, Trial
-from dedup_core.check.slots import Array, float_limits, widen
-from dedup_core.model.verdict import Number, Work
+from dedup_core.check.values import (
+    Array,
+    beyond,
+    distance,
+    float_limits,
+    is_float,
+    typical_size,
+    unequal,
+    widen,
+)
+from dedup_core.model.verdict import Number
 
 Masks = dict[Output, Array]
 
-_HANDOVER = 30_000
+_DEVICE_SWITCH = 30_000
 """The effort of switching from one device to another."""
 _STEPS_AFTER = 30
 """The program after may take this many times the steps that the program before is allowed."""
 
 
-@dataclass(frozen=True)
-class Agreed:
+class Agreed(NamedTuple):
     old: Run
     new: Run
     shown: frozenset[str]
@@ -42,8 +50,7 @@ class Differed:
     after: Number | str | None = None
 
 
-@dataclass(frozen=True)
-class Void:
+class Skipped(NamedTuple):
     """A trial that shows nothing."""
 
     text: str
@@ -67,7 +74,7 @@ class Pair:
     """Roughly the elements and operations spent so far. Unlike seconds, those are the same on each run."""
     depends_on_filling: dict[str, None] = field(default_factory=dict)
 
-    def examine(self, trial: Trial) -> Agreed | Differed | Void:
+    def examine(self, trial: Trial) -> Agreed | Differed | Skipped:
         finding = self._examine(trial)
         # An optimiser may round each program in its own way, by fusing a multiplication with an addition.
         if isinstance(finding, Differed) and self.before.stop_optimising() | self.after.stop_optimising():
@@ -79,47 +86,44 @@ class Pair:
         if not old.read_filling:
             return []
         others = [self._old(replace(trial, filling=filling)) for filling in (0, 101 + trial.filling % 2)]
-        for output, varies in _varying(old, others).items():
-            if varies.any():
-                self.depends_on_filling[output.name] = None
+        self.depends_on_filling |= {output.name: None for output in _nonempty(_varying(old, others))}
         return others
 
-    def _examine(self, trial: Trial) -> Agreed | Differed | Void:
+    def _examine(self, trial: Trial) -> Agreed | Differed | Skipped:
         old = self._old(trial)
         if old.fault and (old.fault.kind != "assertion" or old.made_poison):
-            return Void(f"the program before {old.fault.text}", out_of_steps=old.fault.kind == "steps")
+            return Skipped(f"the program before {old.fault.text}", out_of_steps=old.fault.kind == "steps")
         new = self._run("after", self.after, trial, self.steps * _STEPS_AFTER)
         if old.fault:
             if new.fault:
-                return Void(f"the program before {old.fault.text}")
+                return Skipped(f"the program before {old.fault.text}")
             return Differed(f"the program before {old.fault.text}, and the program after doesn't")
         undefined: Masks = {}
         if old.made_poison:
             others = [self._old(replace(trial, poison=poison)) for poison in (0, -1, 1, -(1 << 63) + 128)]
             if new.fault or any(other.fault for other in others):
-                return Void("the program before depends on a poison value")
+                return Skipped("the program before depends on a poison value")
             undefined = _varying(old, others)
         if new.fault:
             text = f"the program after {new.fault.text}, and the program before doesn't"
-            return Void(text, blocks_same=True) if new.fault.kind in ("steps", "limit") else Differed(text)
+            return Skipped(text, blocks_same=True) if new.fault.kind in ("steps", "limit") else Differed(text)
         if difference := _misshapen(old, new):
             return difference
         wrong = self._wrong(old, new, undefined)
-        if wrong and any(varies.any() for varies in _varying(old, [self._old(trial)]).values()):
-            return Void("the program before gives other results each time")
+        if wrong and _nonempty(_varying(old, [self._old(trial)])):
+            return Skipped("the program before gives other results each time")
         if wrong:
-            wrong = self._excuse_filling(trial, old, new, wrong, undefined)
+            wrong = self._ignore_filling(trial, old, new, wrong, undefined)
         if any(map(self._tolerance, wrong)):
-            wrong = self._excuse_rounding(trial, old, new, wrong, undefined)
+            wrong = self._ignore_rounding(trial, old, new, wrong, undefined)
         if wrong:
             output, where = next(iter(wrong.items()))
             return _first_difference(output, where, old.outputs[output], new.outputs[output])
         return Agreed(old, new, _shown(old, undefined))
 
     def _tolerance(self, output: Output) -> float:
-        return self.tolerances.results.get(
-            (self.generator.entry.path[-1], output.name), self.tolerances.default
-        )
+        key = (self.generator.entry.path[-1], output.name)
+        return self.tolerances.results.get(key, self.tolerances.default)
 
     def _old(self, trial: Trial) -> Run:
         return self._run("before", self.before, trial, self.steps)
@@ -130,10 +134,10 @@ class Pair:
             run = executor.run(self.name, trial, steps)
         except CannotRun as error:
             raise CannotRun(f"@{self.name} of the program {side} can't be run: {error}.") from None
-        work = run.work or Work()
+        work = run.work
         self.effort += sum(array.size for array in (*trial.arguments, *run.outputs.values()))
         self.effort += (work.float_ops + work.loads) // 8
-        self.effort += _HANDOVER * (trial.devices - 1) * (2 + work.all_reduces)
+        self.effort += _DEVICE_SWITCH * (trial.devices - 1) * (2 + work.all_reduces)
         return run
 
     def _wrong(self, old: Run, new: Run, undefined: Masks) -> Masks:
@@ -162,7 +166,7 @@ class Pair:
                 sizes.setdefault(output, []).append(typical_size(array))
         return {output: typical_size(np.array(found)) for output, found in sizes.items()}
 
-    def _excuse_filling(self, trial: Trial, old: Run, new: Run, wrong: Masks, undefined: Masks) -> Masks:
+    def _ignore_filling(self, trial: Trial, old: Run, new: Run, wrong: Masks, undefined: Masks) -> Masks:
         """The program after may put anything in elements never written, or start from zeros."""
         others = self.trace_filling(trial, old)
         if not others or any(other.fault or _misshapen(old, other) for other in others):
@@ -176,7 +180,7 @@ class Pair:
             wrong[output] = wrong[output] & ~unwritten & (output in still)
         return _nonempty(wrong)
 
-    def _excuse_rounding(self, trial: Trial, old: Run, new: Run, wrong: Masks, undefined: Masks) -> Masks:
+    def _ignore_rounding(self, trial: Trial, old: Run, new: Run, wrong: Masks, undefined: Masks) -> Masks:
         """No tolerance holds for an element that moves as far when the inputs move by a rounding error."""
         random = np.random.default_rng(0)
         for _ in range(8):
@@ -218,12 +222,8 @@ def _varying(run: Run, others: list[Run]) -> Masks:
 
 
 def _shown(run: Run, undefined: Masks) -> frozenset[str]:
-    names = set()
-    for output, array in run.outputs.items():
-        blank = np.isnan(widen(array)) | undefined.get(output, False)
-        if array.size and not blank.all():
-            names.add(output.name)
-    return frozenset(names)
+    blank = {output: np.isnan(widen(x)) | undefined.get(output, False) for output, x in run.outputs.items()}
+    return frozenset(output.name for output, where in blank.items() if not where.all())
 
 
 def _misshapen(old: Run, new: Run) -> Differed | None:
@@ -239,6 +239,5 @@ def _first_difference(output: Output, where: Array, old: Array, new: Array) -> D
     index = tuple(int(n) for n in np.unravel_index(where.argmax(), where.shape))
     before, after = widen(old)[index], widen(new)[index]
     place = f"{output.name} at {list(index)}" if index else output.name
-    return Differed(
-        f"{place} is {before!s} before and {after!s} after", output, index, before.item(), after.item()
-    )
+    text = f"{place} is {before!s} before and {after!s} after"
+    return Differed(text, output, index, before.item(), after.item())

@@ -5,7 +5,7 @@ import re
 from dedup_core.ir.attributes import meaning
 from dedup_core.ir.bindings import Op
 from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import blocks_in, mention, producer
+from dedup_core.ir.navigate import attribute_value, blocks_in, mention, producer
 
 HLO_DIALECTS = frozenset({"stablehlo", "mhlo", "chlo", "sdy"})
 _DIALECTS = HLO_DIALECTS | {
@@ -27,15 +27,15 @@ _TO_THE_HOST = re.compile(r"(stablehlo|mhlo)\.(infeed|outfeed|send|recv)|memref\
 _RANDOM = re.compile(r"(stablehlo|mhlo)\.(rng|xla\.rng_get_and_update_state)")
 
 
-def objection(op: Op) -> str | None:
+def why_not_run(op: Op) -> str | None:
     """Why an op can't be run, as a clause."""
     name = op.name
     if not _is_known(op):
         return f"{mention(op)} is an unknown op to the executors"
     if name.endswith(".func") and not blocks_in(op):
-        return f"it needs the external function @{op.attributes['sym_name'].value}, and a check calls none"
+        return f"it needs the external function @{attribute_value(op, 'sym_name')}, and a check calls none"
     if name.endswith("hlo.custom_call"):
-        target = op.attributes["call_target_name"].value
+        target = attribute_value(op, "call_target_name")
         if not _ANNOTATIONS.fullmatch(target):
             return f"{mention(op)} calls the external function @{target}, and a check calls none"
     if _TO_THE_HOST.fullmatch(name):
@@ -43,7 +43,7 @@ def objection(op: Op) -> str | None:
     if _RANDOM.fullmatch(name):
         return f"{mention(op)} draws other numbers on each run"
     if name == "memref.global" and "initial_value" not in op.attributes:
-        return f"the data of the external global @{op.attributes['sym_name'].value} is missing"
+        return f"the data of the external global @{attribute_value(op, 'sym_name')} is missing"
     if _is_elided(op):
         return f"the data of {mention(op)} is elided. Export the program with its constants in full"
     if name.startswith("llvm."):
@@ -72,6 +72,9 @@ def _is_plain_llvm(op: Op) -> bool:
     if op.name in ("llvm.load", "llvm.store"):  # Only of a whole local variable.
         value = op.result if op.name == "llvm.load" else op.operands[0]
         variable = producer(op.operands[len(op.operands) - 1])
-        held = attribute(variable, "elem_type") if variable and variable.name == "llvm.alloca" else None
-        return held is not None and held.value == value.type
+        return bool(
+            variable
+            and variable.name == "llvm.alloca"
+            and attribute_value(variable, "elem_type") == value.type
+        )
     return bool(_PLAIN_LLVM.fullmatch(op.name))

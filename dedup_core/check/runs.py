@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
-from dedup_core.check.slots import Array
+from dedup_core.check.values import Array
 from dedup_core.model.verdict import Work
 
 
@@ -65,7 +65,7 @@ class Output(NamedTuple):
 @dataclass(frozen=True)
 class Run:
     outputs: dict[Output, Array] = field(default_factory=dict)
-    work: Work | None = None
+    work: Work = field(default_factory=Work)
     fault: Fault | None = None
     read_filling: bool = False
     """Whether the run may have read uninitialised memory."""

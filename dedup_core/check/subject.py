@@ -1,17 +1,17 @@
-"""A program under test: its public functions, what each one needs, and what stands in the way."""
+"""A program under test: its public functions, what each one needs, and copies of them for an executor."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import compress
+from functools import cache, cached_property
+from typing import Any
 
 from dedup_core.check.job import CannotRun
-from dedup_core.check.permitted import HLO_DIALECTS, objection
-from dedup_core.check.slots import Slot
-from dedup_core.ir.bindings import Module, Op, Type, ir_of
+from dedup_core.check.permitted import HLO_DIALECTS, why_not_run
+from dedup_core.check.values import ValueType
+from dedup_core.ir.bindings import Module, Op, Type, Value, ir_of
 from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import blocks_in, mention, ops_in, walk
+from dedup_core.ir.navigate import attribute_value, blocks_in, mention, ops_in, producer, users, walk
 from dedup_core.ir.program import Program
 from dedup_core.ir.types import is_tensor
 
@@ -39,17 +39,17 @@ class Entry:
     """A public function that can be run."""
 
     path: Path
-    arguments: tuple[Slot, ...]
+    arguments: tuple[ValueType, ...]
     """With tuples flattened, as are the results."""
-    results: tuple[Slot, ...]
+    results: tuple[ValueType, ...]
     needs: tuple[Path, ...]
     """The function itself, and all symbols that it reaches."""
-    dialects: frozenset[str]
-    unaliased: frozenset[int]
+    dialects: Set[str]
+    unaliased: Set[int]
     """The arguments that promise to share memory with no other."""
-    constant_results: frozenset[int]
-    same_across_replicas: frozenset[int]
-    same_across_partitions: frozenset[int]
+    constant_results: Set[int]
+    same_across_replicas: Set[int]
+    same_across_partitions: Set[int]
 
 
 class Subject:
@@ -59,11 +59,12 @@ class Subject:
         self.ir = self.program.build.ir
         if "!torch." in self.program.text:
             self._lower_torch()
-        self.symbols: dict[Path, Op] = {}
+        symbols: dict[Path, Op] = {}
+        self.symbols = symbols
         self.public: dict[str, Path] = {}
-        self.strays: list[Op] = []
-        """Ops outside all functions that may hold code."""
-        self._ops: dict[Path, list[Op]] = {}
+        self.outside_functions: list[Op] = []
+        """The ops there that may hold code."""
+        self.ops: Callable[[Path], list[Op]] = cache(lambda path: walk(symbols[path]))
         self._list_symbols()
 
     def signature(self, name: str) -> str:
@@ -76,29 +77,24 @@ class Subject:
         function = self.symbols[path]
         needs = self._reach(path)
         arguments, results = (
-            tuple(Slot.of(leaf) for type_ in types for leaf in leaves(type_))
+            tuple(ValueType.of(leaf) for type_ in types for leaf in leaves(type_))
             for types in signature_of(function)
         )
         ops = (op for need in needs for op in self.ops(need))
         # Either executor takes a constant tensor, and torch-mlir leaves some of arith's in its StableHLO.
-        dialects = {op.name.partition(".")[0] for op in ops if not _is_plain_tensor(op)}
-        promises = attribute(function, "arg_attrs") or ()
-        unaliased = {position for position, given in enumerate(promises) if "llvm.noalias" in given}
+        names = {op.name for op in ops if op.name != "arith.constant" or not is_tensor(op.result.type)}
+        listed: Any = attribute(function, "arg_attrs") or ()
+        promises = [{each.name: str(each.attr) for each in given} for given in listed]
         return Entry(
             path,
             arguments,
             results,
             needs,
-            frozenset(dialects - {"func", "builtin"}),
-            frozenset(unaliased),
+            {each.partition(".")[0] for each in names} - {"func", "builtin"},
+            {position for position, said in enumerate(promises) if "llvm.noalias" in said},
             _constant_results(function),
-            *_replicated_arguments(function),
+            *_replicated_arguments(signature_of(function)[0], promises),
         )
-
-    def ops(self, path: Path) -> list[Op]:
-        if path not in self._ops:
-            self._ops[path] = walk(self.symbols[path])
-        return self._ops[path]
 
     @cached_property
     def uses_hlo(self) -> bool:
@@ -110,17 +106,21 @@ class Subject:
         return {
             name_of(path): path
             for path, op in self.symbols.items()
-            if op.name == "memref.global" and "constant" not in op.attributes and not objection(op)
+            if op.name == "memref.global" and "constant" not in op.attributes and not why_not_run(op)
         }
 
-    def written(self, paths: Iterable[Path]) -> set[Path]:
+    def type_of(self, variable: str) -> Type:
+        type_: Type = attribute_value(self.symbols[self.variables[variable]], "type")
+        return type_
+
+    def written(self, entries: Iterable[Entry]) -> set[Path]:
         """The globals that these functions use for more than loads."""
         return {
             self._target(path, op)
-            for path in paths
+            for path in {path for entry in entries for path in entry.needs}
             for op in self.ops(path)
             if op.name == "memref.get_global"
-            and any(not use.owner.operation.name.endswith(".load") for use in op.result.uses)
+            and not all(user.name.endswith(".load") for user in users(op.result))
         }
 
     def link(self, paths: Iterable[Path]) -> tuple[Module, dict[Path, str]]:
@@ -158,7 +158,7 @@ class Subject:
                     modules.append(((*scope, f"<{len(modules)}>" if name is None else name.value), op))
                     continue
                 if op.name not in FUNCTIONS and not _NO_CODE.fullmatch(op.name):
-                    self.strays.append(op)
+                    self.outside_functions.append(op)
                 if name is not None:
                     path = (*scope, name.value)
                     self.symbols[path] = op
@@ -169,7 +169,7 @@ class Subject:
         found, seen = [start], {start}
         for path in found:
             for op in self.ops(path):
-                if reason := objection(op):
+                if reason := why_not_run(op):
                     raise CannotRun(reason)
                 if _reference_key(op) and (target := self._target(path, op)) not in seen:
                     if target not in self.symbols:
@@ -194,14 +194,13 @@ def name_of(path: Path) -> str:
 
 
 def is_public(symbol: Op) -> bool:
-    visibility = attribute(symbol, "sym_visibility")
     hidden = re.search("private|internal", str(attribute(symbol, "linkage")))
-    return (visibility is None or visibility.value != "private") and not hidden
+    return attribute_value(symbol, "sym_visibility") != "private" and not hidden
 
 
 def signature_of(function: Op) -> tuple[list[Type], list[Type]]:
     if function.name == "func.func":
-        type_ = function.attributes["function_type"].value
+        type_ = attribute_value(function, "function_type")
         return list(type_.inputs), list(type_.results)
     returned = next((op.operands for op in walk(function) if op.name == "llvm.return"), ())
     return [value.type for value in blocks_in(function)[0].arguments], [value.type for value in returned]
@@ -219,38 +218,35 @@ def leaves(type_: Type) -> list[Type]:
     return [type_] if members is None else [leaf for member in members for leaf in leaves(member)]
 
 
-def _is_plain_tensor(op: Op) -> bool:
-    return op.name == "arith.constant" and is_tensor(op.result.type)
+def replace(op: Op, values: Sequence[Value]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
+    op.erase()
 
 
-def _reference_key(op: Op) -> str | None:
+def _reference_key(op: Op) -> str:
     if op.name.startswith("shard.") and "grid" in op.attributes:
         return "grid"
-    return _REFERENCES.get(op.name)
+    return _REFERENCES.get(op.name, "")
 
 
-def _replicated_arguments(function: Op) -> tuple[frozenset[int], frozenset[int]]:
+def _replicated_arguments(types: list[Type], promises: list[dict[str, str]]) -> tuple[Set[int], Set[int]]:
     """The flattened arguments that are said to be the same on all replicas, and those on all partitions."""
     replicas: list[bool] = []
     partitions: list[bool] = []
-    for type_, given in zip(signature_of(function)[0], attribute(function, "arg_attrs") or (), strict=False):
-        said, count = {each.name: str(each.attr) for each in given}, len(leaves(type_))
+    for type_, said in zip(types, promises, strict=False):
+        count = len(leaves(type_))
         flags = re.findall("true|false|unit", said.get("mhlo.parameter_replication", ""))
         if len(flags) != count:
             flags = (flags[:1] or [said.get("mhlo.is_same_data_across_replicas", "false")]) * count
         replicas += [flag != "false" for flag in flags]
-        whole = said.get("mhlo.sharding") == '"{replicated}"' or _NO_AXES.fullmatch(
-            said.get("sdy.sharding", "")
-        )
-        partitions += [bool(whole)] * count
-    return frozenset(compress(range(len(replicas)), replicas)), frozenset(
-        compress(range(len(partitions)), partitions)
-    )
+        has_no_axes = _NO_AXES.fullmatch(said.get("sdy.sharding", "")) is not None
+        partitions += [has_no_axes or said.get("mhlo.sharding") == '"{replicated}"'] * count
+    return {n for n, same in enumerate(replicas) if same}, {n for n, same in enumerate(partitions) if same}
 
 
-def _constant_results(function: Op) -> frozenset[int]:
-    blocks = blocks_in(function)
-    end = ops_in(blocks[0])[-1]
-    returned = end.operands if len(blocks) == 1 and end.name.endswith(".return") else ()
-    makers = (getattr(value.owner, "operation", None) for value in returned)
-    return frozenset(n for n, op in enumerate(makers) if op is not None and op.name.endswith(".constant"))
+def _constant_results(function: Op) -> Set[int]:
+    first, *others = blocks_in(function)
+    end = ops_in(first)[-1]
+    returned = end.operands if not others and end.name.endswith(".return") else ()
+    return {n for n, op in enumerate(map(producer, returned)) if op and op.name.endswith(".constant")}

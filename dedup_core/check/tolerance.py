@@ -11,8 +11,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dedup_core.check.job import Tolerances
 from dedup_core.check.subject import FUNCTIONS, leaves
 from dedup_core.ir.bindings import Op, Value
-from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import ancestors, blocks_in
+from dedup_core.ir.navigate import ancestors, attribute_value, blocks_in, parent_of, terminator
 from dedup_core.model.trace import Trace
 
 _ROOM = ((r"f[468]E\w+", 0.25), ("bf16", 5e-2), ("f16", 1e-2), ("f32", 1e-4), ("f64", 1e-11))
@@ -39,7 +38,7 @@ def tolerances_of(trace: Trace, before: Sequence[Op | None], after: Sequence[Op 
     survivors = {survivor for op in touched for survivor in trace.survivors(op)}
     for ops, numbers in ((before, touched), (after, survivors)):
         flow = _Flow([op for op in ops if op is not None])
-        reached = flow.spread(ops[n] for n in numbers if n < len(ops) and ops[n] is not None)
+        reached = flow.spread(filter(None, (ops[n] for n in numbers if n < len(ops))))
         others = max(others, reached.get(_MEMORY, 0.0))
         for name, nodes in flow.results():
             for position, node in enumerate(nodes):
@@ -54,10 +53,10 @@ class _Flow:
     def __init__(self, ops: list[Op]) -> None:
         self._functions: dict[str, list[Op]] = defaultdict(list)
         self._calls: dict[str, list[Op]] = defaultdict(list)
-        self._buffers = [value for op in ops for value in op.operands if _is_buffer(value)]
+        self._buffers: list[Node] = [value for op in ops for value in op.operands if _is_buffer(value)]
         for op in ops:
             if op.name in FUNCTIONS and blocks_in(op):
-                self._functions[op.attributes["sym_name"].value].append(op)
+                self._functions[attribute_value(op, "sym_name")].append(op)
             elif callee := _callee(op):
                 self._calls[callee].append(op)
 
@@ -65,7 +64,7 @@ class _Flow:
         """Each function's results, with tuples flattened."""
         for name, functions in self._functions.items():
             for function in functions:
-                types = getattr(function.attributes["function_type"].value, "results", None)
+                types = getattr(attribute_value(function, "function_type"), "results", None)
                 counts = [1] if types is None else [len(leaves(type_)) for type_ in types]
                 yield name, [(name, n) for n, count in enumerate(counts) for _ in range(count)]
 
@@ -75,9 +74,9 @@ class _Flow:
         for op in reordered:
             pending += [(value, _room(value)) for value in op.results]
             if not (op.name in _LOOPS or _BRANCHES.fullmatch(op.name) or _callee(op)):
-                written = [_MEMORY] if any(map(_is_buffer, op.operands)) else []
+                written: list[Node] = [_MEMORY] if any(map(_is_buffer, op.operands)) else []
                 room = max(map(_room, op.operands), default=0.0)
-                pending += [(node, room) for node in (*op.results, *written)]
+                pending += [(node, room) for node in [*op.results, *written]]
         reached: dict[Node, float] = {}
         while pending:
             node, room = pending.pop()
@@ -93,24 +92,20 @@ class _Flow:
             return self._buffers
         if isinstance(node, tuple):
             name, position = node
-            return [
-                value for call in self._calls[name] for value in list(call.results)[position : position + 1]
-            ]
+            return [call.results[position] for call in self._calls[name] if position < len(call.results)]
         return [later for use in node.uses for later in self._fed(use.owner.operation, use.operand_number)]
 
     def _fed(self, op: Op, position: int) -> list[Node]:
         """What one operand of an op flows into."""
         if callees := self._functions.get(_callee(op)):
-            return [
-                x for each in callees for x in list(blocks_in(each)[0].arguments)[position : position + 1]
-            ]
-        if op.name in ("func.return", "llvm.return", "stablehlo.return") and op.parent.name in FUNCTIONS:
-            return [(op.parent.attributes["sym_name"].value, position)]
+            return [x for each in callees for x in [*blocks_in(each)[0].arguments][position : position + 1]]
+        if op.name in ("func.return", "llvm.return", "stablehlo.return") and parent_of(op).name in FUNCTIONS:
+            return [(attribute_value(parent_of(op), "sym_name"), position)]
         ends_block = op.name.endswith((".yield", ".return"))
-        owner = op.parent if ends_block else op
+        owner = parent_of(op) if ends_block else op
         from_end = position - len(op.operands)
         by_position = owner.name in _LOOPS or (ends_block and _BRANCHES.fullmatch(owner.name))
-        is_condition = ends_block and owner.name.endswith("while") and op == _last_op(owner)
+        is_condition = ends_block and owner.name.endswith("while") and op == terminator(blocks_in(owner)[0])
         if by_position and not is_condition and -from_end <= len(owner.results):
             carried = [list(block.arguments)[from_end] for block in blocks_in(owner) if owner.name in _LOOPS]
             return [list(owner.results)[from_end], *carried]
@@ -124,14 +119,8 @@ class _Flow:
         return [*fed, _MEMORY] if steers or any(map(_is_buffer, owner.operands)) else fed
 
 
-def _last_op(owner: Op) -> Op:
-    """The terminator of an op's first block."""
-    ops = blocks_in(owner)[0].operations
-    return ops[len(ops) - 1].operation
-
-
 def _callee(op: Op) -> str:
-    return str(getattr(attribute(op, "callee"), "value", ""))
+    return str(attribute_value(op, "callee", ""))
 
 
 def _is_buffer(value: Value) -> bool:

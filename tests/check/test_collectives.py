@@ -227,3 +227,11 @@ def test_a_promise_holds_across_replicas_or_across_partitions(promise, rows, mod
         for body in (all_reduce("%r", "%x", rows, mode), f"%r = stablehlo.add %x, %x : {PAIR}")
     )
     assert check(before, after, trials=8).status == status
+
+
+def test_the_types_of_a_collective_tell_the_size_of_a_group_that_is_not_listed():
+    settings = f"{table([])}, all_gather_dim = 0"
+    op = f'%r = "stablehlo.all_gather"(%x) <{{{settings}}}> : ({PAIR}) -> tensor<6xi32>'
+    text = unary(op, result="tensor<6xi32>")
+    assert_same(check(text, text, inputs=[BY_DEVICE[:3]]))
+    assert_not_run(check(on_devices(4, 1, text), text), "need groups of 3 devices")

@@ -5,7 +5,14 @@ import pytest
 
 from dedup_core import check, dedup
 from dedup_core.model.verdict import Work
-from tests.check.helpers import assert_different, assert_same, changed, function, verdict_after
+from tests.check.helpers import (
+    assert_different,
+    assert_not_run,
+    assert_same,
+    changed,
+    function,
+    verdict_after,
+)
 from tests.support import CASES
 
 PAIR = "tensor<2xi32>"
@@ -208,3 +215,65 @@ def test_resources_on_xla():
     )
     blob = '{-# dialect_resources: {builtin: {data: "0x040000000500000006000000"}} #-}'
     assert_same(check(text + blob, changed(text, "dense_resource<data>", "dense<[5, 6]>")))
+
+
+def test_partitions_of_a_sharded_program_that_fall_out_of_step_prove_nothing():
+    text = changed(
+        SHARDED,
+        "%three = stablehlo.constant dense<3> : tensor<i32>",
+        f"%first = stablehlo.slice %part [0:1] : ({PAIR}) -> tensor<1xi32>\n"
+        "%three = stablehlo.reshape %first : (tensor<1xi32>) -> tensor<i32>",
+    )
+    other = changed(text, "stablehlo.add", "stablehlo.multiply")
+    assert_not_run(check(text, other, inputs=[[1, 5, 2, 5, 1, 5, 1, 5]]), "the program before waits forever")
+    assert_different(check(text, other, inputs=[[1, 5, 1, 5, 2, 5, 2, 5]]), "[0] is 2 before and 1 after")
+
+
+WHOLE, PART = "tensor<4x2xi32>", "tensor<2x1xi32>"
+ADD_ID = f"""%id = stablehlo.partition_id : tensor<ui32>
+    %signed = stablehlo.convert %id : (tensor<ui32>) -> tensor<i32>
+    %ids = stablehlo.broadcast_in_dim %signed, dims = [] : (tensor<i32>) -> {PART}
+    %sum = stablehlo.add %part, %ids : {PART}"""
+
+
+def manual(mesh, dimensions):
+    sharding = f"[<@mesh, [{dimensions}]>]"
+    return f"sdy.mesh @mesh = <{mesh}>\n" + function(
+        f"(%x: {WHOLE}) -> {WHOLE}",
+        f"%r = sdy.manual_computation(%x) in_shardings={sharding} out_shardings={sharding}",
+        f'manual_axes={{"a", "b"}} (%part: {PART}) {{\n{ADD_ID}\nsdy.return %sum : {PART}',
+        f"}} : ({WHOLE}) -> {WHOLE}\nreturn %r : {WHOLE}",
+    )
+
+
+def tiled(tiling):
+    split, own = f'{{mhlo.sharding = "{{devices={tiling}}}"}}', '{mhlo.sharding = "{manual}"}'
+    return function(
+        f"(%x: {WHOLE}) -> {WHOLE}",
+        f"%0 = stablehlo.custom_call @Sharding(%x) {split} : ({WHOLE}) -> {WHOLE}",
+        f"%part = stablehlo.custom_call @SPMDFullToShardShape(%0) {own} : ({WHOLE}) -> {PART}",
+        ADD_ID,
+        f"%1 = stablehlo.custom_call @Sharding(%sum) {own} : ({PART}) -> {PART}",
+        f"%r = stablehlo.custom_call @SPMDShardToFullShape(%1) {split} : ({PART}) -> {WHOLE}",
+        f"return %r : {WHOLE}",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "top", "bottom"),
+    [
+        (manual('["a"=2, "b"=2]', '{"a"}, {"b"}'), [0, 1], [2, 3]),
+        (manual('["a"=2, "b"=2]', '{"b"}, {"a"}'), [0, 2], [1, 3]),
+        (manual('["a"=2, "b"=2], device_ids=[3, 0, 1, 2]', '{"a"}, {"b"}'), [3, 0], [1, 2]),
+        (tiled("[2,2]<=[2,2]T(1,0)"), [0, 2], [1, 3]),
+        (tiled("[2,2]3,0,1,2"), [3, 0], [1, 2]),
+    ],
+    ids=["rows", "columns", "device_ids", "iota", "listed"],
+)
+def test_each_partition_gets_its_part_in_a_manual_computation(text, top, bottom):
+    expected = function(
+        f"(%x: {WHOLE}) -> {WHOLE}",
+        f"%ids = stablehlo.constant dense<{[top, top, bottom, bottom]}> : {WHOLE}",
+        f"%r = stablehlo.add %x, %ids : {WHOLE}\nreturn %r : {WHOLE}",
+    )
+    assert_same(check(text, expected, trials=2))

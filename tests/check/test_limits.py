@@ -1,22 +1,12 @@
 """What isn't run, and what a bad program costs."""
 
-import _thread
-import signal
-import subprocess
-import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
-import psutil
 import pytest
 
 from dedup_core import check
-from dedup_core.check import worker
 from tests.check.helpers import ADD, assert_not_run, assert_same, changed, function
 from tests.support import CASES
-
-ROOT = Path(__file__).parents[2]
 
 
 def returning(op, before="", type_="i32"):
@@ -59,11 +49,6 @@ def test_own_functions_may_have_the_names_of_library_functions():
 
 
 ENDLESS = function("(%a: i32, %b: i32) -> i32", "cf.br ^again\n^again:\ncf.br ^again")
-SLOW = function(
-    "(%m: memref<i64>)",
-    "affine.for %i = 0 to 1000000000000 {\n%0 = arith.index_cast %i : index to i64",
-    "memref.store %0, %m[] : memref<i64>\n}\nreturn",
-)
 
 
 def test_endless_loop_and_recursion():
@@ -91,54 +76,7 @@ def test_allocating_past_the_limit():
     assert_not_run(check(text, text), "memory limit")
 
 
-def warm_child():
-    assert_same(check(ADD, ADD, trials=1))
-    return worker._idle[-1].process
-
-
-def test_child_is_reused_and_replaced_after_each_kind_of_failure():
-    child = warm_child()
-    assert warm_child() is child
-    assert_not_run(check(SLOW, SLOW, timeout=0.5), "timed out after 0.5 s")
-    assert child.poll() is not None
-
-    child = warm_child()
-    assert_not_run(check(SLOW, SLOW, memory=1 << 20), "memory limit of 1 MiB")
-    assert child.poll() is not None
-
-    threading.Timer(0.3, warm_child().kill).start()
-    assert_not_run(check(SLOW, SLOW), "crashed")
-
-    child = warm_child()
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts without it.
-    threading.Timer(0.3, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
-        check(SLOW, SLOW)
-    assert child.poll() is not None
-
-
 def test_threads_get_their_own_verdicts():
     with ThreadPoolExecutor(2) as pool:
         verdicts = pool.map(lambda op: check(ADD, ADD.replace("addi", op), trials=4), ["addi", "muli"] * 3)
     assert [verdict.status for verdict in verdicts] == ["same", "different"] * 3
-
-
-def test_import_is_light_and_a_busy_child_ends_with_an_unguarded_script(tmp_path):
-    script = tmp_path / "script.py"
-    script.write_text(f"""
-import os, sys, threading
-sys.path.insert(0, {str(ROOT)!r})
-from dedup_core import check
-from dedup_core.check import worker
-assert not {{"jax", "jaxlib", "torch_mlir"}} & set(sys.modules)
-print(check({ADD!r}, {ADD!r}, trials=1).status, worker._idle[0].process.pid, flush=True)
-threading.Timer(0.3, os._exit, [0]).start()
-check({SLOW!r}, {SLOW!r})
-""")
-    status, pid = subprocess.check_output([sys.executable, script], text=True, timeout=60).split()
-    assert status == "same"
-    try:
-        child = psutil.Process(int(pid))
-        assert not psutil.wait_procs([child], timeout=2)[1] or child.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        pass

@@ -1,7 +1,6 @@
 """Each output's tolerance comes from the reordered ops that reach it."""
 
 from dedup_core import check, dedup
-from dedup_core.check import tolerance_for
 from tests.check.helpers import assert_different, assert_same, changed, function
 
 
@@ -25,6 +24,11 @@ MIXED = "shard.grid @g(shape = 2)\n" + function(
     f"%narrow = arith.truncf %a : {SINGLE} to tensor<2xbf16>",
     f"return %scaled, %h, %exact, %narrow : {RESULTS}",
 )
+
+
+def tolerance_for(result):
+    (run,) = result._runs
+    return run.tolerances()
 
 
 def by_result(result):

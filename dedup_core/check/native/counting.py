@@ -5,9 +5,10 @@ This comes before any pass that folds or removes ops, so the counts are those of
 
 import math
 
-from dedup_core.check.native.editor import Editor, build, call_runtime, element_of, ir
+from dedup_core.check.native.builder import Builder, call_runtime, integer, ir
 from dedup_core.ir.bindings import Block, Op, Value
-from dedup_core.ir.navigate import blocks_in, ops_in, producer
+from dedup_core.ir.navigate import attribute_value, blocks_in, ops_in, producer
+from dedup_core.ir.types import is_float
 
 _LOADS = {
     *("memref.load", "tensor.extract", "llvm.load", "memref.atomic_rmw"),
@@ -17,10 +18,10 @@ _MOVES = ("constant", "select", "bitcast", "extf", "truncf", "create", "re", "im
 _FUSED = {"math.fma": 2, "vector.fma": 2}
 
 
-def count(op: Op, editor: Editor) -> None:
+def count(op: Op, builder: Builder) -> None:
     """Instrument the blocks of one op."""
     if op.name == "memref.copy" and isinstance(op.operands[0].type, ir.MemRefType):
-        _count_copy(op, editor)
+        _count_copy(op.operands[0], builder)
     if op.name == "vector.mask":  # Its block may hold one op only, which is counted with the block outside.
         return
     for region in op.regions:
@@ -28,15 +29,13 @@ def count(op: Op, editor: Editor) -> None:
             ops = ops_in(block)
             if not ops:
                 continue
-            ops += [
-                inner for outer in ops if outer.name == "vector.mask" for inner in ops_in(*blocks_in(outer))
-            ]
+            ops += [inner for mask in ops if mask.name == "vector.mask" for inner in ops_in(*blocks_in(mask))]
             counts = (sum(map(_float_ops, ops)), sum(map(_loads, ops)) + _elements_read(op, block))
             with ir.InsertionPoint.at_block_begin(block):
                 if position or _may_not_end(op):
                     call_runtime("step")
                 if any(counts):
-                    call_runtime("count", [_word(number) for number in counts])
+                    call_runtime("count", [*map(integer, counts)])
 
 
 def _may_not_end(op: Op) -> bool:
@@ -50,24 +49,18 @@ def _may_not_end(op: Op) -> bool:
 
 def _literal(value: Value) -> int | None:
     maker = producer(value)
-    return maker.attributes["value"].value if maker and maker.name == "arith.constant" else None
+    return attribute_value(maker, "value") if maker and maker.name == "arith.constant" else None
 
 
 def _lanes(value: Value) -> int:
     return math.prod(value.type.shape) if isinstance(value.type, ir.VectorType) else 1
 
 
-def _is_float(value: Value) -> bool:
-    return isinstance(element_of(value.type), ir.FloatType | ir.ComplexType)
-
-
 def _float_ops(op: Op) -> int:
     name = op.name
-    if (
-        len(op.results) != 1
-        or not len(op.operands)
-        or not (_is_float(op.result) and _is_float(op.operands[0]))
-    ):
+    if len(op.results) != 1 or not len(op.operands):
+        return 0
+    if not (is_float(op.result.type) and is_float(op.operands[0].type)):
         return 0
     if name in _FUSED:
         return _FUSED[name] * _lanes(op.result)
@@ -78,11 +71,8 @@ def _float_ops(op: Op) -> int:
     if name == "vector.contract":  # In a matrix product, each of the three sizes occurs in two operands.
         return 2 * math.isqrt(math.prod(map(_lanes, op.operands)))
     dialect, _, operation = name.partition(".")
-    return (
-        _lanes(op.result)
-        if dialect in ("arith", "math", "complex", "llvm") and operation not in _MOVES
-        else 0
-    )
+    computes = dialect in ("arith", "math", "complex", "llvm") and operation not in _MOVES
+    return _lanes(op.result) if computes else 0
 
 
 def _loads(op: Op) -> int:
@@ -99,19 +89,11 @@ def _elements_read(op: Op, block: Block) -> int:
     )
 
 
-def _word(number: int) -> Value:
-    word = ir.IntegerType.get_signless(64)
-    return build("arith.constant", [], [word], value=ir.IntegerAttr.get(word, number)).result
-
-
-def _count_copy(op: Op, editor: Editor) -> None:
-    source = op.operands[0]
-    lines = ["%n0 = arith.constant 1 : index"]
-    for axis in range(source.type.rank):
-        lines.append(f"""%axis{axis} = arith.constant {axis} : index
-            %size{axis} = memref.dim %a0, %axis{axis} : {source.type}
-            %n{axis + 1} = arith.muli %n{axis}, %size{axis} : index""")
-    lines.append(f"""%none = arith.constant 0 : i64
-        %loads = arith.index_cast %n{source.type.rank} : index to i64
-        llvm.call @count(%none, %loads) : (i64, i64) -> ()""")
-    editor.call([source], [], "\n".join(lines))
+def _count_copy(source: Value, builder: Builder) -> None:
+    lines, size = [], "%index.1"
+    for axis in range(ir.MemRefType(source.type).rank):
+        lines.append(f"%size{axis} = memref.dim %a0, %index.{axis} : {source.type}")
+        lines.append(f"%n{axis} = arith.muli {size}, %size{axis} : index")
+        size = f"%n{axis}"
+    lines.append(f"%loads = arith.index_cast {size} : index to i64")
+    builder.call([source], [], *lines, "llvm.call @count(%i64.0, %loads) : (i64, i64) -> ()")

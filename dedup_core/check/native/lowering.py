@@ -4,18 +4,25 @@ from collections.abc import Mapping
 from contextlib import suppress
 
 from dedup_core.check.job import CannotRun
-from dedup_core.check.native.collectives import COLLECTIVES
+from dedup_core.check.native.builder import Builder, build, call_runtime, ir, require
 from dedup_core.check.native.counting import count
-from dedup_core.check.native.drivers import add_driver, add_list_of_variables
-from dedup_core.check.native.editor import Editor, build, call_runtime, ir, replace, require
-from dedup_core.check.native.grid import QUESTIONS
-from dedup_core.check.native.host import Site, outsource
+from dedup_core.check.native.interface import HostOp, add_driver, add_list_of_variables, leave_to_host
 from dedup_core.check.native.runtime import NEVER_FAIL, runtime_text
+from dedup_core.check.native.shard import SHARD_OPS
 from dedup_core.check.native.undefined import define, leave
-from dedup_core.check.slots import Slot
-from dedup_core.check.subject import Entry
+from dedup_core.check.subject import Entry, is_public, replace
+from dedup_core.check.values import ValueType
 from dedup_core.ir.bindings import TORCH_MLIR, Block, Module, Op
-from dedup_core.ir.navigate import blocks_in, mention, ops_in, producer, walk
+from dedup_core.ir.navigate import (
+    attribute_value,
+    blocks_in,
+    is_used,
+    mention,
+    ops_in,
+    producer,
+    terminator,
+    walk,
+)
 
 _TO_LINALG = {
     "stablehlo": "stablehlo-legalize-to-linalg",
@@ -25,23 +32,19 @@ _TO_LINALG = {
 }
 _DECOMPOSE = """
 !any = !transform.any_op
-module attributes {transform.with_named_sequence} {
-  transform.named_sequence @__transform_main(%root: !any) {
-    %softmax = transform.structured.match ops{["linalg.softmax"]} in %root : (!any) -> !any
-    transform.structured.decompose_interface %softmax : (!any) -> !any
-    %pack = transform.structured.match ops{["linalg.pack"]} in %root : (!any) -> !transform.op<"linalg.pack">
-    transform.structured.lower_pack %pack : (!transform.op<"linalg.pack">)
-      -> (!transform.op<"tensor.pad">, !transform.op<"tensor.expand_shape">,
-          !transform.op<"linalg.transpose">)
-    %unpack = transform.structured.match ops{["linalg.unpack"]} in %root
-      : (!any) -> !transform.op<"linalg.unpack">
-    transform.structured.lower_unpack %unpack : (!transform.op<"linalg.unpack">)
-      -> (!transform.op<"tensor.empty">, !transform.op<"linalg.transpose">,
-          !transform.op<"tensor.collapse_shape">, !transform.op<"tensor.extract_slice">,
-          !transform.op<"linalg.copy">)
-    transform.yield
-  }
-}"""
+!transpose = !transform.op<"linalg.transpose">
+module attributes {transform.with_named_sequence} { transform.named_sequence @decompose(%root: !any) {
+  %softmax = transform.structured.match ops{["linalg.softmax"]} in %root : (!any) -> !any
+  transform.structured.decompose_interface %softmax : (!any) -> !any
+  %pack = transform.structured.match ops{["linalg.pack"]} in %root : (!any) -> !transform.op<"linalg.pack">
+  transform.structured.lower_pack %pack : (!transform.op<"linalg.pack">)
+    -> (!transform.op<"tensor.pad">, !transform.op<"tensor.expand_shape">, !transpose)
+  %un = transform.structured.match ops{["linalg.unpack"]} in %root : (!any) -> !transform.op<"linalg.unpack">
+  transform.structured.lower_unpack %un : (!transform.op<"linalg.unpack">)
+    -> (!transform.op<"tensor.empty">, !transpose, !transform.op<"tensor.collapse_shape">,
+        !transform.op<"tensor.extract_slice">, !transform.op<"linalg.copy">)
+  transform.yield
+} }"""
 _TO_SCALAR_BODIES = "convert-elementwise-to-linalg,lower-affine"
 _TO_BUFFERS = (
     "one-shot-bufferize{bufferize-function-boundaries function-boundary-type-conversion=identity-layout-map "
@@ -57,12 +60,13 @@ _TO_LLVM = (
     "convert-complex-to-llvm,convert-index-to-llvm,convert-arith-to-llvm,convert-func-to-llvm,"
     "convert-ub-to-llvm"
 )
+_ANNOTATIONS = ("shard.sharding", "shard.grid")
 _LAST = "convert-cf-to-llvm,reconcile-unrealized-casts"
 
 
 def lower(
-    module: Module, drivers: Mapping[str, tuple[str, Entry]], variables: list[tuple[str, Slot]], state: int
-) -> list[Site]:
+    module: Module, drivers: Mapping[str, tuple[str, Entry]], variables: Mapping[str, ValueType], state: int
+) -> list[HostOp]:
     """Lower a module in place, adding a driver for each function given. Returns the ops left to the host."""
     with module.context, ir.Location.unknown():
         for op in reversed(walk(module.operation)):
@@ -79,21 +83,22 @@ def lower(
                 _run(pipeline, module)
                 dialects |= {op.name.partition(".")[0] for op in walk(module.operation)}
         _run(_TO_SCALAR_BODIES, module)
-        editor = Editor(module)
-        sites = _instrument(module, editor)
-        functions = {op.attributes["sym_name"].value: op for op in ops_in(module.body)}
+        builder = Builder()
+        host_ops = _instrument(module, builder)
+        functions = {attribute_value(op, "sym_name"): op for op in ops_in(module.body)}
         for function in functions.values():
             _ensure_return(function)
         for name, (callee, entry) in drivers.items():
-            add_driver(name, functions[callee], entry, editor)
-        add_list_of_variables(variables, module)
-        bfloat = "bf16" in module.operation.get_asm(large_elements_limit=1, assume_verified=True)
-        editor.finish(runtime_text(state, bfloat))
+            add_driver(name, functions[callee], entry, builder)
+        add_list_of_variables(variables, builder)
+        text = str(module.operation.get_asm(large_elements_limit=1, assume_verified=True))
+        builder.declare(runtime_text(state, bfloat="bf16" in text))
+        builder.finish(module)
         if "tm_tensor" in dialects:
             _bufferize_tm_tensor(module)
         _run(f"{_TO_BUFFERS},{_TO_LOOPS},{_VECTORS},{_TO_LLVM}", module)
         _return_after_faults(module)
-    return sites
+    return host_ops
 
 
 def _run(pipeline: str, module: Module) -> None:
@@ -110,7 +115,7 @@ def _empty_unreachable_blocks(blocks: list[Block]) -> None:
     """Dominance isn't verified there, so a value may define itself, and upstream's passes would follow it."""
     reached, seen = blocks[:1], set(blocks[:1])
     for block in reached:
-        reached += (fresh := set(ops_in(block)[-1].successors) - seen)
+        reached += (fresh := set(terminator(block).successors) - seen)
         seen |= fresh
     dead = [block for block in blocks if block not in seen]
     ops = [op for block in dead for op in ops_in(block)]
@@ -137,23 +142,17 @@ def _prepare_dynamic_shapes(module: Module) -> None:
         elif op.name == "stablehlo.dynamic_broadcast_in_dim":
             # It must know which dimensions grow. If a dynamic one does, that input is skipped.
             grows = [size == 1 for size in op.operands[0].type.shape]
-            for name, wanted in (
-                ("known_expanding_dimensions", True),
-                ("known_nonexpanding_dimensions", False),
-            ):
-                op.attributes[name] = ir.DenseI64ArrayAttr.get(
-                    [n for n, g in enumerate(grows) if g == wanted]
-                )
+            for kind, wanted in (("expanding", True), ("nonexpanding", False)):
+                axes = [axis for axis, each in enumerate(grows) if each == wanted]
+                op.attributes[f"known_{kind}_dimensions"] = ir.DenseI64ArrayAttr.get(axes)
 
 
 def _bufferize_tm_tensor(module: Module) -> None:
     """These ops have a pass of their own. It gives each a new buffer, but doesn't say so."""
     _run("func.func(tm-tensor-bufferize)", module)
     for op in walk(module.operation):
-        if (
-            op.name == "bufferization.to_tensor"
-            and getattr(producer(op.operands[0]), "name", "") == "memref.alloc"
-        ):
+        source = producer(op.operands[0]) if op.name == "bufferization.to_tensor" else None
+        if source and source.name == "memref.alloc":
             op.attributes["restrict"] = ir.UnitAttr.get()
 
 
@@ -164,37 +163,35 @@ def _decompose(module: Module) -> None:
         interpreter.apply_named_sequence(module, ops_in(script.body)[0], script)
 
 
-def _instrument(module: Module, editor: Editor) -> list[Site]:
-    grids = {op.attributes["sym_name"].value: op for op in ops_in(module.body) if op.name == "shard.grid"}
+def _instrument(module: Module, builder: Builder) -> list[HostOp]:
+    grids = {attribute_value(op, "sym_name"): op for op in ops_in(module.body) if op.name == "shard.grid"}
     ops = walk(module.operation)[1:]
     for op in ops:
         with ir.InsertionPoint(op), op.location:
-            count(op, editor)
-    sites: list[Site] = []
-    annotations = []
+            count(op, builder)
+    host_ops: list[HostOp] = []
+    annotations = [op for op in ops if op.name in _ANNOTATIONS]
     for op in ops:
         with ir.InsertionPoint(op), op.location:
-            if op.name in COLLECTIVES or op.name in QUESTIONS or op.name == "vector.print":
-                sites.append(outsource(op, len(sites), grids, editor))
+            if op.name in SHARD_OPS or op.name == "vector.print":
+                leave_to_host(op, host_ops, grids, builder)
             elif op.name == "shard.shard":  # It says how to split a tensor later. The value is the whole.
                 replace(op, [op.operands[0]])
-            elif op.name in ("shard.sharding", "shard.grid"):
-                annotations.append(op)
-            elif op.name.startswith("shard."):
+            elif op.name.startswith("shard.") and op.name not in _ANNOTATIONS:
                 raise CannotRun(f"{mention(op)} is an unknown op to the executors")
             elif op.name.startswith("stablehlo."):
                 raise CannotRun(f"MLIR has no lowering for {mention(op)}")
             else:
-                define(op, editor)
+                define(op, builder)
     for op in annotations:
-        if not any(next(result.uses, None) for result in op.results):
+        if not is_used(op):
             op.erase()
-    return sites
+    return host_ops
 
 
 def _ensure_return(function: Op) -> None:
     """Bufferization refuses a function that loops forever, unless it has a return, if only a dead one."""
-    if function.name == "func.func" and all(ops_in(b)[-1].name != "func.return" for b in blocks_in(function)):
+    if function.name == "func.func" and all(terminator(b).name != "func.return" for b in blocks_in(function)):
         with ir.InsertionPoint(function.regions[0].blocks.append()):
             leave(function)
 
@@ -202,21 +199,24 @@ def _ensure_return(function: Op) -> None:
 def _return_after_faults(module: Module) -> None:
     """Turn failed assertions into returns, and make the callers return too."""
     bodies = {
-        op.attributes["sym_name"].value: walk(op) for op in ops_in(module.body) if op.name == "llvm.func"
+        attribute_value(op, "sym_name"): walk(op) for op in ops_in(module.body) if op.name == "llvm.func"
     }
     asserts = ("cf.assert", "llvm.call")
     may_fail = {
         name
         for name, ops in bodies.items()
-        if any(op.name in asserts and _callee(op) not in NEVER_FAIL for op in ops)
+        if any(op.name in asserts and attribute_value(op, "callee") not in NEVER_FAIL for op in ops)
     }
-    may_fail |= {"host", None}
+    may_fail |= {None}  # An indirect call may reach any function.
     for op in (op for ops in bodies.values() for op in ops):
-        if op.name == "llvm.call" and _callee(op) in may_fail:
+        if op.name == "llvm.call" and attribute_value(op, "callee") in may_fail:
             with ir.InsertionPoint.after(op):
                 require(call_runtime("healthy", [], [ir.IntegerType.get_signless(1)]).result, "")
     _run(_LAST, module)
     for function in ops_in(module.body):
+        if function.name == "llvm.func" and blocks_in(function) and not is_public(function):
+            # The engine would compile a wrapper for each function with external linkage.
+            function.attributes["linkage"] = ir.Attribute.parse("#llvm.linkage<internal>")
         for op in walk(function):
             if op.name == "llvm.unreachable":
                 _return_nothing(op, function)
@@ -224,14 +224,9 @@ def _return_after_faults(module: Module) -> None:
                 raise CannotRun(f"MLIR has no lowering for {mention(op)}")
 
 
-def _callee(call: Op) -> str | None:
-    return call.attributes["callee"].value if "callee" in call.attributes else None
-
-
 def _return_nothing(unreachable: Op, function: Op) -> None:
-    returned = (
-        TORCH_MLIR.load("dialects.llvm").FunctionType(function.attributes["function_type"].value).return_type
-    )
+    type_ = TORCH_MLIR.load("dialects.llvm").FunctionType(attribute_value(function, "function_type"))
+    returned = type_.return_type
     with ir.InsertionPoint(unreachable):
         values = [] if str(returned) == "!llvm.void" else [build("llvm.mlir.undef", [], [returned]).result]
         build("llvm.return", values)

@@ -4,7 +4,11 @@ A fault doesn't abort. `cf.assert` lowers to calls of `puts` and `abort`, and ou
 The failing function then returns, and so does each caller, which asks `@healthy` after its calls.
 """
 
+import re
 from enum import IntEnum
+
+from dedup_core.check.native.builder import constants_in
+from dedup_core.check.runs import Fault
 
 
 class Word(IntEnum):
@@ -29,113 +33,116 @@ class Word(IntEnum):
 
 NEVER_FAIL = ("healthy", "count", "filling", "poison")
 OUT_OF_STEPS, OUT_OF_STACK, OUT_OF_ARENA = "steps", "stack", "arena"
+UNDEFINED, ASSERTION = "undefined:", "assertion:"
+"""How the messages of the other assertions start."""
+ARENA_FULL = Fault("limit", "needs more than the memory limit")
 _STACK_BYTES = 16 << 20
+
+
+def fault_of(message: str, steps: int) -> Fault:
+    if message == OUT_OF_STEPS:
+        return Fault("steps", f"times out, still looping after {steps:,} steps")
+    if message in (OUT_OF_STACK, OUT_OF_ARENA):
+        return ARENA_FULL if message == OUT_OF_ARENA else Fault("limit", "recurses too deeply")
+    if message.startswith((ASSERTION, UNDEFINED)):
+        return Fault("assertion" if message.startswith(ASSERTION) else "undefined", message.partition(":")[2])
+    cause, line = re.search(r"\^ (.*)", message), re.search(r'"-":(\d+)', message)  # From MLIR's own checks.
+    text = f"has undefined behaviour ({cause[1] if cause else message})"
+    return Fault("undefined", f"{text} on line {line[1]}" if line else text)
 
 
 def runtime_text(state: int, bfloat: bool) -> str:
     """The functions, for a state at this address."""
+    return "\n".join(
+        _with_names(text, state) for text in [*_FUNCTIONS.split("\n\n"), _ROUND_TO_BFLOAT * bfloat]
+    )
 
-    def at(word: Word) -> str:
-        return f"""%{word.name}.n = llvm.mlir.constant({state + 8 * word} : i64) : i64
-          %{word.name}.at = llvm.inttoptr %{word.name}.n : i64 to !llvm.ptr
-          %{word.name} = llvm.load %{word.name}.at : !llvm.ptr -> i64"""
 
-    def put(word: Word, value: str) -> str:
-        return f"llvm.store {value}, %{word.name}.at : i64, !llvm.ptr"
+def _with_names(function: str, state: int) -> str:
+    """Define the words that a function names: %FREE is the value of one, and %FREE.at its address."""
+    header, _, body = function.strip().partition("\n")
+    lines = constants_in(body)
+    for word in (word for word in Word if f"%{word.name}" in body):
+        lines.append(f"""%{word.name}.n = llvm.mlir.constant({state + 8 * word} : i64) : i64
+            %{word.name}.at = llvm.inttoptr %{word.name}.n : i64 to !llvm.ptr
+            %{word.name} = llvm.load %{word.name}.at : !llvm.ptr -> i64""")
+    return "\n".join([header, *lines, body])
 
-    return f"""
-    llvm.func @host(i64, i64)
-    llvm.func internal @abort() {{ llvm.return }}
-    llvm.func internal @puts(%message: !llvm.ptr) {{
-      {at(Word.FAULT)}
-      %address = llvm.ptrtoint %message : !llvm.ptr to i64
-      %first = llvm.call @healthy() : () -> i1
-      %kept = llvm.select %first, %address, %FAULT : i1, i64
-      {put(Word.FAULT, "%kept")}
-      llvm.return
-    }}
-    llvm.func internal @healthy() -> i1 {{
-      {at(Word.FAULT)}
-      %zero = llvm.mlir.constant(0 : i64) : i64
-      %fine = llvm.icmp "eq" %FAULT, %zero : i64
-      llvm.return %fine : i1
-    }}
-    llvm.func internal @step() {{
-      {at(Word.STEPS)}
-      {at(Word.STACK)}
-      %zero = llvm.mlir.constant(0 : i64) : i64
-      %one = llvm.mlir.constant(1 : i64) : i64
-      %room = llvm.mlir.constant({_STACK_BYTES} : i64) : i64
-      %local = llvm.alloca %one x i64 : (i64) -> !llvm.ptr
-      %here = llvm.ptrtoint %local : !llvm.ptr to i64
-      %top = llvm.intr.umax(%here, %STACK) : (i64, i64) -> i64
-      {put(Word.STACK, "%top")}
-      %left = llvm.sub %STEPS, %one : i64
-      {put(Word.STEPS, "%left")}
-      %depth = llvm.sub %top, %here : i64
-      %shallow = llvm.icmp "ult" %depth, %room : i64
-      %more = llvm.icmp "sgt" %left, %zero : i64
-      cf.assert %shallow, "{OUT_OF_STACK}"
-      cf.assert %more, "{OUT_OF_STEPS}"
-      llvm.return
-    }}
-    llvm.func internal @count(%float_ops: i64, %loads: i64) {{
-      {at(Word.FLOAT_OPS)}
-      {at(Word.LOADS)}
-      %0 = llvm.add %FLOAT_OPS, %float_ops : i64
-      %1 = llvm.add %LOADS, %loads : i64
-      {put(Word.FLOAT_OPS, "%0")}
-      {put(Word.LOADS, "%1")}
-      llvm.return
-    }}
-    llvm.func internal @filling() -> i64 {{
-      {at(Word.FILLING)}
-      {at(Word.READ_FILLING)}
-      {put(Word.READ_FILLING, "%READ_FILLING.n")}
-      llvm.return %FILLING : i64
-    }}
-    llvm.func internal @poison(%made: i1) -> i64 {{
-      {at(Word.POISON)}
-      {at(Word.MADE_POISON)}
-      %now = llvm.zext %made : i1 to i64
-      %ever = llvm.or %MADE_POISON, %now : i64
-      {put(Word.MADE_POISON, "%ever")}
-      llvm.return %POISON : i64
-    }}
-    llvm.func internal @_mlir_memref_to_llvm_alloc(%size: i64) -> !llvm.ptr {{
-      {at(Word.FREE)}
-      {at(Word.END)}
-      %left = llvm.sub %END, %FREE : i64
-      %fits = llvm.icmp "ult" %size, %left : i64
-      cf.assert %fits, "{OUT_OF_ARENA}"
-      %low_bits = llvm.mlir.constant(63 : i64) : i64
-      %one = llvm.mlir.constant(1 : i64) : i64
-      %end = llvm.add %FREE, %size : i64
-      %last = llvm.or %end, %low_bits : i64
-      %next = llvm.add %last, %one : i64
-      {put(Word.FREE, "%next")}
-      %buffer = llvm.inttoptr %FREE : i64 to !llvm.ptr
-      llvm.return %buffer : !llvm.ptr
-    }}
-    {_ROUND_TO_BFLOAT if bfloat else ""}"""
 
+_FUNCTIONS = f"""
+llvm.func internal @abort() {{ llvm.return }}
+
+llvm.func internal @puts(%message: !llvm.ptr) {{
+  %address = llvm.ptrtoint %message : !llvm.ptr to i64
+  %first = llvm.call @healthy() : () -> i1
+  %kept = llvm.select %first, %address, %FAULT : i1, i64
+  llvm.store %kept, %FAULT.at : i64, !llvm.ptr
+  llvm.return
+}}
+
+llvm.func internal @healthy() -> i1 {{
+  %fine = llvm.icmp "eq" %FAULT, %i64.0 : i64
+  llvm.return %fine : i1
+}}
+
+llvm.func internal @step() {{
+  %local = llvm.alloca %i64.1 x i64 : (i64) -> !llvm.ptr
+  %here = llvm.ptrtoint %local : !llvm.ptr to i64
+  %top = llvm.intr.umax(%here, %STACK) : (i64, i64) -> i64
+  llvm.store %top, %STACK.at : i64, !llvm.ptr
+  %left = llvm.sub %STEPS, %i64.1 : i64
+  llvm.store %left, %STEPS.at : i64, !llvm.ptr
+  %depth = llvm.sub %top, %here : i64
+  %shallow = llvm.icmp "ult" %depth, %i64.{_STACK_BYTES} : i64
+  %more = llvm.icmp "sgt" %left, %i64.0 : i64
+  cf.assert %shallow, "{OUT_OF_STACK}"
+  cf.assert %more, "{OUT_OF_STEPS}"
+  llvm.return
+}}
+
+llvm.func internal @count(%float_ops: i64, %loads: i64) {{
+  %0 = llvm.add %FLOAT_OPS, %float_ops : i64
+  %1 = llvm.add %LOADS, %loads : i64
+  llvm.store %0, %FLOAT_OPS.at : i64, !llvm.ptr
+  llvm.store %1, %LOADS.at : i64, !llvm.ptr
+  llvm.return
+}}
+
+llvm.func internal @filling() -> i64 {{
+  llvm.store %i64.1, %READ_FILLING.at : i64, !llvm.ptr
+  llvm.return %FILLING : i64
+}}
+
+llvm.func internal @poison(%made: i1) -> i64 {{
+  %ever = llvm.select %made, %i64.1, %MADE_POISON : i1, i64
+  llvm.store %ever, %MADE_POISON.at : i64, !llvm.ptr
+  llvm.return %POISON : i64
+}}
+
+llvm.func internal @_mlir_memref_to_llvm_alloc(%size: i64) -> !llvm.ptr {{
+  %left = llvm.sub %END, %FREE : i64
+  %fits = llvm.icmp "ult" %size, %left : i64
+  cf.assert %fits, "{OUT_OF_ARENA}"
+  %end = llvm.add %FREE, %size : i64
+  %last = llvm.or %end, %i64.63 : i64
+  %next = llvm.add %last, %i64.1 : i64
+  llvm.store %next, %FREE.at : i64, !llvm.ptr
+  %buffer = llvm.inttoptr %FREE : i64 to !llvm.ptr
+  llvm.return %buffer : !llvm.ptr
+}}"""
 
 # LLVM calls this on processors without bfloat16, and few C libraries have it. It rounds to the nearest even.
 _ROUND_TO_BFLOAT = """
-    llvm.func @__truncsfbf2(%x: f32) -> bf16 {
-      %c1 = arith.constant 1 : i32
-      %c16 = arith.constant 16 : i32
-      %half = arith.constant 0x7FFF : i32
-      %nan = arith.constant 0x7FC0 : i16
-      %bits = arith.bitcast %x : f32 to i32
-      %high = arith.shrui %bits, %c16 : i32
-      %odd = arith.andi %high, %c1 : i32
-      %bias = arith.addi %half, %odd : i32
-      %sum = arith.addi %bits, %bias : i32
-      %rounded = arith.shrui %sum, %c16 : i32
-      %short = arith.trunci %rounded : i32 to i16
-      %is_nan = arith.cmpf uno, %x, %x : f32
-      %chosen = arith.select %is_nan, %nan, %short : i16
-      %result = arith.bitcast %chosen : i16 to bf16
-      llvm.return %result : bf16
-    }"""
+llvm.func @__truncsfbf2(%x: f32) -> bf16 {
+  %bits = arith.bitcast %x : f32 to i32
+  %high = arith.shrui %bits, %i32.16 : i32
+  %odd = arith.andi %high, %i32.1 : i32
+  %bias = arith.addi %i32.0x7FFF, %odd : i32
+  %sum = arith.addi %bits, %bias : i32
+  %rounded = arith.shrui %sum, %i32.16 : i32
+  %short = arith.trunci %rounded : i32 to i16
+  %is_nan = arith.cmpf uno, %x, %x : f32
+  %chosen = arith.select %is_nan, %i16.0x7FC0, %short : i16
+  %result = arith.bitcast %chosen : i16 to bf16
+  llvm.return %result : bf16
+}"""

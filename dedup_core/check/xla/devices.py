@@ -5,45 +5,42 @@ Devices are numbered as in StableHLO's specification: `replica * partitions + pa
 
 import math
 import re
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
-import numpy as np
-
+from dedup_core.check.collectives import Group, groups_along
 from dedup_core.check.job import CannotRun
 from dedup_core.check.runs import Layout
 from dedup_core.check.subject import Entry, Subject
-from dedup_core.ir.bindings import Module, Op, ir_of
+from dedup_core.ir.bindings import Op, ir_of
 from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import ancestors, mention, walk
+from dedup_core.ir.navigate import attribute_value, mention
+from dedup_core.ir.types import element_count
 
 MOST_DEVICES = 64
-
-Group = tuple[int, ...]
-Mode = Literal["cross_replica", "cross_partition", "cross_replica_and_partition", "flattened_ids"]
 
 
 @dataclass(frozen=True)
 class Devices:
     layout: Layout
-    partitioned: bool = False
-    """XLA splits whole inputs among the devices. Otherwise each device has inputs of its own."""
+    meshes: Mapping[str, str]
+    """The text of each mesh, by its symbol."""
+    whole_inputs: bool
+    """With shardings, all devices get the same inputs. Otherwise each has inputs of its own."""
 
     @classmethod
     def of(cls, subject: Subject, entry: Entry) -> "Devices":
-        replicas, partitions = (
-            getattr(attribute(subject.module.operation, f"mhlo.num_{what}"), "value", 0)
-            for what in ("replicas", "partitions")
-        )
         ops = [op for path in entry.needs for op in subject.ops(path)]
-        listed = [
-            (_mode(op), 1 + max(map(max, _rows(op) or ()), default=-1)) for op in ops if is_collective(op)
-        ]
-        if any(map(_partitions_data, ops)):
-            sizes = [(replicas or 1) * (partitions or 1), *(count for _, count in listed)]
-            return cls(Layout(1, max(_mesh_size(subject.program.text), *sizes)), partitioned=True)
+        devices = cls(Layout(1, 1), _meshes(subject), any(map(is_annotation, ops)))
+        listed = [devices._ids_needed(op) for op in ops if is_collective(op)]
+        if any(map(is_manual, ops)):
+            listed.append(("cross_partition", _mesh_size(subject.program.text)))
         if not listed and not any(op.name.endswith(("replica_id", "partition_id")) for op in ops):
-            return cls(Layout(1, 1))
+            return devices
+        module = subject.module.operation
+        replicas, partitions = (
+            attribute_value(module, f"mhlo.num_{x}", 0) for x in ("replicas", "partitions")
+        )
         replicas = max([replicas, *(count for mode, count in listed if mode.startswith("cross_replica"))])
         partitions = max([partitions, *(count for mode, count in listed if mode == "cross_partition")])
         total = max([0, *(count for mode, count in listed if mode == "flattened_ids")])
@@ -52,96 +49,104 @@ class Devices:
                 replicas = math.ceil(total / partitions)
             else:
                 replicas, partitions = replicas or 1, math.ceil(total / (replicas or 1))
-        return cls(Layout(replicas or None, partitions or None))
+        return replace(devices, layout=Layout(replicas or None, partitions or None))
+
+    def groups(self, collective: Op) -> list[Group]:
+        """The devices that a collective joins. A permutation, or one that lists no ids, joins all ids."""
+        mode, (replicas, partitions) = _mode(collective), self.layout.sizes
+        ids = {"cross_partition": partitions, "flattened_ids": self.layout.count}.get(mode, replicas)
+        rows = ("replica_groups" in collective.attributes and self.rows(collective)) or [tuple(range(ids))]
+        match mode:
+            case "cross_replica":
+                return [tuple(r * partitions + p for r in row) for row in rows for p in range(partitions)]
+            case "cross_partition":
+                return [tuple(r * partitions + p for p in row) for row in rows for r in range(replicas)]
+            case "cross_replica_and_partition":
+                return [tuple(r * partitions + p for p in range(partitions) for r in row) for row in rows]
+        return rows
+
+    def rows(self, collective: Op) -> list[Group]:
+        """The ids that a collective lists, less the -1 that pads short rows."""
+        key = "replica_groups" if "replica_groups" in collective.attributes else "source_target_pairs"
+        table = collective.attributes[key]
+        if isinstance(table, ir_of(collective).DenseIntElementsAttr):
+            ids, width = list(table), max([1, *table.type.shape[-1:]])
+            rows = (ids[start : start + width] for start in range(0, len(ids), width))
+            return [tuple(n for n in row if n >= 0) for row in rows if max(row) >= 0]
+        mesh, _, axes = str(table).rpartition("axes = [")
+        if symbol := re.search(r"mesh = (@[\w$.]+)", mesh):
+            mesh = self.meshes.get(symbol[1], "")
+        return mesh_groups(collective, "" if "sub_axis" in axes else mesh, re.findall(r'"[^"]*"', axes))
+
+    def _ids_needed(self, collective: Op) -> tuple[str, int]:
+        """A mode, and how many ids it has at least. Without a list, the types may tell."""
+        mode, rows = _mode(collective), self.rows(collective)
+        if rows:
+            return mode, 1 + max(map(max, rows))
+        return "flattened_ids" if mode.endswith("and_partition") else mode, group_size(collective)
+
+
+def group_size(collective: Op) -> int:
+    """How many devices a collective's types allow in a group, or 0 for any number."""
+    if collective.name.endswith(("all_gather", "all_slice", "reduce_scatter")):
+        small, large = sorted(
+            element_count(x.type) or 0 for x in (collective.operands[0], collective.results[0])
+        )
+        return small and large // small
+    return int(attribute_value(collective, "split_count", 0))
 
 
 def is_collective(op: Op) -> bool:
     return "replica_groups" in op.attributes or "source_target_pairs" in op.attributes
 
 
-def groups_of(collective: Op, layout: Layout) -> list[Group]:
-    """The groups of devices that a collective lists. Those of a permutation are its sources and targets."""
-    rows = _rows(collective)
-    if rows is None:
-        raise CannotRun(f"{mention(collective)} names its groups by axes of a mesh that can't be read")
-    if not rows and "replica_groups" in collective.attributes:
-        return whole_groups(collective, layout)
-    return _expand(_mode(collective), rows, layout)
+def is_annotation(op: Op) -> bool:
+    """Whether an op says where data lies. The check admits just one other custom call."""
+    if op.name.endswith(".custom_call"):
+        return bool(attribute_value(op, "call_target_name") != "shape_assertion")
+    return op.name.startswith("sdy.") and op.name != "sdy.return"
 
 
-def whole_groups(collective: Op, layout: Layout) -> list[Group]:
-    """The groups if a collective listed all ids together."""
-    mode, (replicas, partitions) = _mode(collective), layout.sizes
-    ids = {"cross_partition": partitions, "flattened_ids": layout.count}.get(mode, replicas)
-    return _expand(mode, [tuple(range(ids))], layout)
+def is_manual(op: Op) -> bool:
+    """Whether an op passes between whole values and the parts that the devices hold."""
+    if op.name.endswith(".custom_call"):
+        return bool(attribute_value(op, "call_target_name").endswith("Shape"))
+    return op.name == "sdy.manual_computation"
 
 
-def _expand(mode: Mode, rows: list[Group], layout: Layout) -> list[Group]:
-    replicas, partitions = layout.sizes
-    match mode:
-        case "cross_replica":
-            return [tuple(r * partitions + p for r in row) for row in rows for p in range(partitions)]
-        case "cross_partition":
-            return [tuple(r * partitions + p for p in row) for row in rows for r in range(replicas)]
-        case "cross_replica_and_partition":
-            return [tuple(r * partitions + p for p in range(partitions) for r in row) for row in rows]
-    return rows
-
-
-def _mode(collective: Op) -> Mode:
-    if not _has_channel(collective):
-        return "cross_replica"
-    if not collective.name.endswith(("all_reduce", "all_gather", "reduce_scatter")):
-        return "cross_partition"
-    return (
-        "flattened_ids" if "use_global_device_ids" in collective.attributes else "cross_replica_and_partition"
-    )
-
-
-def _has_channel(collective: Op) -> bool:
-    """A handle of zero or less stands for no channel."""
-    return re.search(r"handle = [1-9]", str(attribute(collective, "channel_handle"))) is not None
-
-
-def _rows(collective: Op) -> list[Group] | None:
-    """The ids that a collective lists, less the -1 that pads short rows."""
-    key = "replica_groups" if "replica_groups" in collective.attributes else "source_target_pairs"
-    table = collective.attributes[key]
-    if not isinstance(table, ir_of(collective).DenseIntElementsAttr):
-        return _rows_of_mesh(collective, str(table))
-    ids, width = list(table), max([1, *table.type.shape[-1:]])
-    rows = (tuple(n for n in ids[start : start + width] if n >= 0) for start in range(0, len(ids), width))
-    return list(filter(None, rows))
-
-
-def _rows_of_mesh(collective: Op, groups: str) -> list[Group] | None:
-    """The members of a group differ only along the axes named. None for parts of axes, or an unknown mesh."""
-    mesh, _, named = groups.rpartition("axes = [")
-    if symbol := re.search(r"mesh = @([\w$.]+)", mesh):
-        module = next(op for op in ancestors(collective) if op.name == "builtin.module")
-        table = ir_of(module).SymbolTable(module)
-        mesh = str(table[symbol[1]].attributes["mesh"]) if symbol[1] in table else ""
-    sizes = {name: int(size) for name, size in re.findall(r'"([^"]*)"(?:=|, size = )(\d+)', mesh)}
-    names = re.findall(r'"([^"]*)"', named)
-    if not sizes or "sub_axis" in named or "device_ids" in mesh or not sizes.keys() >= set(names):
-        return None
+def mesh_groups(user: Op, mesh: str, axes: list[str]) -> list[Group]:
+    """The members of a group differ only along some axes, whose names are in quotes."""
+    sizes = {name: int(size) for name, size in re.findall(r'("[^"]*")(?:=|, size = )(\d+)', mesh)}
+    if not sizes.keys() >= set(axes) or not mesh:
+        raise CannotRun(f"{mention(user)} names axes of a mesh that can't be read")
     if math.prod(sizes.values()) > MOST_DEVICES:
         raise CannotRun(
-            f"The mesh of {mention(collective)} has over {MOST_DEVICES} devices, the most that XLA is given."
+            f"the mesh of {mention(user)} has over {MOST_DEVICES} devices, the most that XLA is given"
         )
-    order = [*(name for name in sizes if name not in names), *names]
-    ids = (
-        np.arange(math.prod(sizes.values()))
-        .reshape(*sizes.values())
-        .transpose([*map(list(sizes).index, order)])
-    )
-    return list(map(tuple, ids.reshape(-1, math.prod(sizes[name] for name in names)).tolist()))
+    listed = re.search(r"device_ids ?= ?(?:dense<)?\[(.*?)\]", mesh)
+    ids = list(map(int, listed[1].split(","))) if listed else range(MOST_DEVICES)
+    groups = groups_along(tuple(sizes.values()), tuple(map(list(sizes).index, axes)))
+    return [tuple(ids[member] for member in group) for group in groups]
 
 
-def _partitions_data(op: Op) -> bool:
-    if op.name.endswith(".custom_call"):
-        return bool(op.attributes["call_target_name"].value != "shape_assertion")
-    return bool(op.name.startswith("sdy."))
+def _mode(collective: Op) -> str:
+    """What the ids of a collective stand for, in the words of the specification."""
+    if collective.name.startswith("manual."):
+        return "cross_partition"
+    if not re.search(r"handle = [1-9]", str(attribute(collective, "channel_handle"))):
+        return "cross_replica"  # A handle of zero or less stands for no channel.
+    if not collective.name.endswith(("all_reduce", "all_gather", "reduce_scatter")):
+        return "cross_partition"
+    is_global = "use_global_device_ids" in collective.attributes
+    return "flattened_ids" if is_global else "cross_replica_and_partition"
+
+
+def _meshes(subject: Subject) -> dict[str, str]:
+    """HLO keeps them in a string among the module's attributes."""
+    settings = str(attribute(subject.module.operation, "mhlo.frontend_attributes")).replace("\\22", '"')
+    meshes = {f"@{name}": mesh for name, mesh in re.findall(r"([\w$.]+) = #sdy\.(mesh<.*?>)", settings)}
+    ops = [op for op in subject.symbols.values() if op.name == "sdy.mesh"]
+    return meshes | {f"@{attribute_value(op, 'sym_name')}": str(op.attributes["mesh"]) for op in ops}
 
 
 def _mesh_size(text: str) -> int:
@@ -149,18 +154,3 @@ def _mesh_size(text: str) -> int:
     sizes = [math.prod(map(int, re.findall(r"=\s*(\d+)", axes))) for axes in meshes]
     tilings = re.findall(r"devices=\[([\d,]+)\]", text)
     return max([1, *sizes, *(math.prod(map(int, tiling.split(","))) for tiling in tilings)])
-
-
-def drop_shardings(module: Module) -> None:
-    """Where data lies doesn't change its values, and XLA refuses a sharding over devices that it lacks."""
-    for op in walk(module.operation):
-        for key in ("sdy.sharding", "mhlo.sharding"):
-            if key in op.attributes:
-                del op.attributes[key]
-
-
-def drop_null_channels(module: Module) -> None:
-    """XLA would take a handle of zero for a channel."""
-    for op in walk(module.operation):
-        if "channel_handle" in op.attributes and not _has_channel(op):
-            del op.attributes["channel_handle"]

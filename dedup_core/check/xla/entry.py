@@ -1,84 +1,143 @@
-"""The module that XLA compiles for one function and one set of shapes."""
+"""The module that XLA compiles for one function and one set of shapes.
+
+Where data lies doesn't change its values, so shardings go, and each device runs on the whole inputs. In a
+manual computation a device sees only its part of each value: it slices the operands, and gathers the results.
+"""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from jaxlib import _jax
+import numpy as np
+from jaxlib import _jax, xla_client
 
-from dedup_core.check.slots import Array, Shape
-from dedup_core.check.subject import Entry, Subject, parts, signature_of
-from dedup_core.check.xla.collectives import outsource_collectives
-from dedup_core.check.xla.counting import Counter
-from dedup_core.check.xla.devices import Devices, drop_null_channels, drop_shardings
-from dedup_core.check.xla.rendezvous import Site
-from dedup_core.check.xla.unsupported import expand_reducers, inline_async, inline_resources
-from dedup_core.ir.bindings import JAXLIB, Module, Type, Value
+from dedup_core.check.collectives import Group, groups_along
+from dedup_core.check.job import CannotRun
+from dedup_core.check.subject import Entry, Subject, leaves, replace, signature_of
+from dedup_core.check.values import Shape
+from dedup_core.check.xla.devices import Devices, is_annotation, is_manual, mesh_groups
+from dedup_core.check.xla.editing import hlo, inline, ir, pack, unpack, update_type
+from dedup_core.ir.attributes import with_resources_inline
+from dedup_core.ir.bindings import JAXLIB, Module, Op, Type, Value
 from dedup_core.ir.llvm19 import attribute
-from dedup_core.ir.navigate import ops_in
+from dedup_core.ir.navigate import attribute_value, blocks_in, mention, owner_of, users, walk
+from dedup_core.ir.types import element_type, shape_of
 
-ir = JAXLIB.ir
+_IDS = {"stablehlo.replica_id": hlo.divide, "stablehlo.partition_id": hlo.remainder}
+"""XLA gives inputs of their own only to replicas, so each device is one of its replicas."""
+Splits = list[list[Group]]
+"""For each dimension of a value, the groups of partitions that hold it between them, in their order."""
 
 
-def build_module(
-    subject: Subject, entry: Entry, shapes: Sequence[Shape], devices: Devices, steps: int
-) -> tuple[Module, Array | None, list[Site]]:
-    """A module whose `@main` calls the function, its counts, and the collectives left to the host.
-
-    Counts that aren't fixed are the last result of `@main`, unless the module can't be given more results.
-    """
+def build_module(subject: Subject, entry: Entry, shapes: Sequence[Shape], devices: Devices) -> Module:
+    """A module of StableHLO without shardings, whose `@main` calls the function. It needs a context."""
     linked, names = subject.link(entry.needs)
     meshes = "\n".join(str(op) for op in subject.symbols.values() if op.name == "sdy.mesh")
-    functions = linked.operation.get_asm(assume_verified=True)
-    with JAXLIB.new_context(), ir.Location.unknown():
-        module = ir.Module.parse(functions.replace("module {", f"module {{\n{meshes}", 1))
-        inline_resources(module)
-        types = [
-            ir.Type.parse(slot.spelled("tensor", shape))
-            for slot, shape in zip(entry.arguments, shapes, strict=True)
-        ]
-        _add_main(module, names[entry.path], types)
-        if "mhlo." in functions:
-            module = ir.Module.parse(_jax.mlir.mhlo_to_stablehlo(module.operation.get_asm().encode()))
-        if "?" in functions:
-            module = ir.Module.parse(_jax.mlir.refine_polymorphic_shapes(module.operation.get_asm().encode()))
-        if not devices.partitioned:
-            drop_shardings(module)
-            inline_async(module)
-        # In HLO, the results of a manual computation must pair off with those of the custom call after it.
-        rigid = "LocalToGlobalShape" in functions and re.search(r"hlo\.(while|case|if)\b", functions)
-        counts = None if rigid else Counter(module, steps).of_function("main")
-        if devices.partitioned:
-            drop_null_channels(module)
-            expand_reducers(module, devices.layout.count)
-        sites = [] if devices.partitioned else outsource_collectives(module, devices.layout)
-        if (settings := attribute(subject.module.operation, "mhlo.frontend_attributes")) is not None:
-            module.operation.attributes["mhlo.frontend_attributes"] = ir.Attribute.parse(str(settings))
-    return module, counts, sites
+    text = str(linked.operation.get_asm(assume_verified=True))
+    text = with_resources_inline(text.partition("\n{-#")[0], text)  # XLA refuses a `dense_resource`.
+    module: Module = ir.Module.parse(text.replace("module {", f"module {{\n{meshes}", 1))
+    types = [type_.spelled("tensor", shape) for type_, shape in zip(entry.arguments, shapes, strict=True)]
+    _add_main(module, names[entry.path], types)
+    if "mhlo." in text:
+        module = ir.Module.parse(_jax.mlir.mhlo_to_stablehlo(str(module).encode()))
+    if "?" in text:
+        module = ir.Module.parse(_jax.mlir.refine_polymorphic_shapes(str(module).encode()))
+    for op in reversed(walk(module.operation)):  # A `Sharding` call must outlast the call that reads it.
+        if op.name == "stablehlo.async_start":
+            _run_at_once(op)
+        elif is_annotation(op):
+            with ir.InsertionPoint(op), op.location:
+                replace(op, _without_sharding(op, devices.meshes))
+        elif op.name in _IDS:
+            with ir.InsertionPoint(op):
+                count = hlo.constant(ir.Attribute.parse(f"dense<{devices.layout.sizes[1]}> : tensor<ui32>"))
+                replace(op, [_IDS[op.name](hlo.replica_id(), count)])
+        else:  # XLA refuses a sharding over devices that it lacks.
+            for key in filter(op.attributes.__contains__, ("sdy.sharding", "mhlo.sharding")):
+                del op.attributes[key]
+    return module
 
 
-def _add_main(module: Module, callee: str, types: list[Type]) -> None:
+def _add_main(module: Module, callee: str, types: list[str]) -> None:
     """It takes and returns plain tensors, and its arguments have static shapes."""
-    hlo, func = JAXLIB.load("dialects.stablehlo"), JAXLIB.load("dialects.func")
-    function = next(op for op in ops_in(module.body) if op.attributes["sym_name"].value == callee)
-    parameters, results = signature_of(function)
-
-    def pack(type_: Type, given: Iterator[Value]) -> Value:
-        if (members := parts(type_)) is not None:
-            return hlo.tuple([pack(member, given) for member in members])
-        value = next(given)
-        return value if value.type == type_ else hlo.convert(type_, value)
-
-    def unpack(value: Value) -> list[Value]:
-        if (members := parts(value.type)) is None:
-            return [value]
-        return [leaf for n in range(len(members)) for leaf in unpack(hlo.get_tuple_element(value, n))]
-
-    main = func.FuncOp("main", (types, []), ip=ir.InsertionPoint(module.body))
+    func = JAXLIB.load("dialects.func")
+    parameters, results = signature_of(ir.SymbolTable(module.operation)[callee].operation)
+    main = func.FuncOp("main", ([*map(ir.Type.parse, types)], []), ip=ir.InsertionPoint(module.body))
     with ir.InsertionPoint(main.add_entry_block()):
         given = iter(main.arguments)
         call = func.CallOp(results, callee, [pack(type_, given) for type_ in parameters])
-        returned = [leaf for value in call.results for leaf in unpack(value)]
-        func.ReturnOp(returned)
-    main.attributes["function_type"] = ir.TypeAttr.get(
-        ir.FunctionType.get(types, [value.type for value in returned])
+        func.ReturnOp([leaf for value in call.results for leaf in unpack(value)])
+    update_type(main.operation)
+
+
+def _run_at_once(start: Op) -> None:
+    """Do an asynchronous op's work where it starts."""
+    if all(user.name == "stablehlo.async_done" for future in start.results for user in users(future)):
+        for future, value in zip(start.results, inline(start, list(start.operands)), strict=True):
+            for done in users(future):
+                replace(done, [value])
+        start.erase()
+
+
+def _without_sharding(op: Op, meshes: Mapping[str, str]) -> Sequence[Value]:
+    operands: list[Value] = list(op.operands)
+    if op.name == "sdy.constant":
+        return [hlo.constant(op.attributes["value"])]
+    if not is_manual(op):
+        return inline(op, operands) if len(op.regions) else operands[: len(op.results)]
+    types = [value.type for value in op.results]
+    if op.name == "sdy.manual_computation":
+        local = [argument.type for argument in blocks_in(op)[0].arguments]
+        parts = _reshard(operands, local, _shardy_splits(op, "in_shardings", meshes))
+        return _reshard(inline(op, parts), types, _shardy_splits(op, "out_shardings", meshes))
+    if (target := attribute_value(op, "call_target_name")).startswith("SPMD"):
+        splits = _tiled_splits(owner_of(operands[0]) if "FullToShard" in target else op)
+    else:
+        splits = _shardy_splits(op, "in_shardings" if "GlobalToLocal" in target else "out_shardings", meshes)
+    flat = [leaf for value in operands for leaf in unpack(value)]
+    values = iter(_reshard(flat, [leaf for type_ in types for leaf in leaves(type_)], splits))
+    return [pack(type_, values) for type_ in types]
+
+
+def _reshard(values: Sequence[Value], types: Sequence[Type], splits: Iterator[Splits]) -> list[Value]:
+    """Slice or gather each dimension whose size changes, with ops that the host carries out."""
+    results = []
+    for value, type_, split in zip(values, types, splits, strict=False):
+        for axis, size in enumerate(shape_of(type_) or ()):
+            shape = list(shape_of(value.type) or ())
+            if size != shape[axis]:
+                name = "manual.all_slice" if (size or 0) < (shape[axis] or 0) else "manual.all_gather"
+                shape[axis] = size
+                settings = {
+                    "replica_groups": ir.DenseElementsAttr.get(np.array(split[axis], np.int64)),
+                    "split_dimension": (dimension := ir.Attribute.parse(str(axis))),
+                    "concat_dimension": dimension,
+                }
+                result = ir.RankedTensorType.get(shape, element_type(type_))
+                value = ir.Operation.create(name, [result], [value], settings).result
+        results.append(value)
+    return results
+
+
+def _shardy_splits(op: Op, key: str, meshes: Mapping[str, str]) -> Iterator[Splits]:
+    """From shardings such as `<@mesh, [{"x"}, {}]>`. HLO has them as frontend attributes."""
+    settings = attribute(op, "mhlo.frontend_attributes")
+    shardings, manual = (
+        str(attribute(op, name) or ir.DictAttr(settings)[f"xla.sdy.{name}"].value)
+        for name in (key, "manual_axes")
     )
+    if "unreduced" in shardings:
+        raise CannotRun(f"{mention(op)} has an unreduced value")
+    for mesh, dimensions in re.findall(r"<(@[^,]*|mesh<.*?>), \[(.*?)\]", shardings):
+        axes = [re.findall(r'"[^"]*"', each) for each in re.findall(r"\{.*?\}", dimensions)]
+        yield [
+            mesh_groups(op, meshes.get(mesh.replace('"', ""), mesh), [x for x in each if x in manual])
+            for each in axes
+        ]
+
+
+def _tiled_splits(op: Op) -> Iterator[Splits]:
+    """From a sharding such as `{devices=[2,2]<=[4]}`, which is a mesh with an axis for each dimension."""
+    sharding = xla_client.HloSharding.from_string(attribute_value(op, "mhlo.sharding", "{replicated}"))
+    shape = tuple(sharding.tile_assignment_dimensions()) if sharding.is_tiled() else ()
+    devices = np.array(sharding.tile_assignment_devices() if shape else ())
+    yield [[tuple(devices[[*group]]) for group in groups_along(shape, (axis,))] for axis in range(len(shape))]

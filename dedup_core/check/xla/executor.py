@@ -1,0 +1,167 @@
+"""Compiles a function with XLA, and calls it on as many CPU devices as the program asks for."""
+
+import re
+import weakref
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import jax
+import numpy as np
+from jaxlib import xla_client
+
+from dedup_core.check.collectives import Received, Rendezvous, Stopped
+from dedup_core.check.job import CannotRun
+from dedup_core.check.runs import Fault, Layout, Output, Run, Trial
+from dedup_core.check.subject import Entry, Subject
+from dedup_core.check.values import Array, Shape
+from dedup_core.check.xla.devices import MOST_DEVICES, Devices
+from dedup_core.check.xla.entry import build_module
+from dedup_core.check.xla.instrument import FINISHED, instrument
+from dedup_core.ir.bindings import JAXLIB
+from dedup_core.ir.casts import allow_attributes_of
+from dedup_core.model.verdict import Work
+
+_PASSES_LEFT_OUT = "algsimp,constant_folding,dot-library-rewriter"
+"""The first two change roundings. Without them, the kernels of the third can crash, as on DenseNet."""
+_NARROW_INTEGERS = {"i1": "bool", "i2": "int2", "ui2": "uint2", "i4": "int4", "ui4": "uint4"}
+_STEP_COST = 10
+"""A round of an XLA loop takes about as long as this many of a compiled one."""
+_STEPS_PER_MEETING, _ELEMENTS_PER_STEP = 500, 250
+"""What a collective in a loop costs, so that a random bound can't keep it going for minutes."""
+
+
+class XlaExecutor:
+    compiles_each_shape = True
+
+    def __init__(self, subject: Subject, entries: Mapping[str, Entry]) -> None:
+        allow_attributes_of(subject.program.text, JAXLIB)  # Another build may have read the text.
+        self._subject, self._entries = subject, entries
+        self._devices = {name: Devices.of(subject, entry) for name, entry in entries.items()}
+        self._fuses = True
+        self._compiled: dict[tuple[object, ...], _Code | Fault] = {}
+
+    def layout(self, function: str) -> Layout:
+        devices = self._devices[function]
+        if (count := devices.layout.count) > MOST_DEVICES:
+            raise CannotRun(f"@{function} asks for {count:,} devices. XLA is given {MOST_DEVICES} at most.")
+        return Layout(1, 1) if devices.whole_inputs else devices.layout
+
+    def stop_optimising(self) -> bool:
+        """Unfused ops take five times as long to compile, so they only confirm a difference."""
+        fused, self._fuses = self._fuses, False
+        return fused
+
+    def run(self, function: str, trial: Trial, steps: int) -> Run:
+        entry, devices = self._entries[function], self._devices[function]
+        devices = replace(devices, layout=devices.layout.within(trial.layout))
+        shapes = tuple(array.shape[1:] for array in trial.arguments)
+        key = (function, shapes, steps if "hlo.while" in self._subject.program.text else None, self._fuses)
+        if key not in self._compiled:
+            try:
+                self._compiled[key] = _Code(self._subject, entry, shapes, devices, steps, self._fuses)
+            except (RuntimeError, ValueError, JAXLIB.ir.MLIRError) as error:
+                lines = re.sub(r"^[A-Z_]+: |\bs\d+\.", "", str(error)).split("\n")
+                cause = " ".join(lines[:2])[:300].rstrip(". ")
+                if not any(None in type_.shape for type_ in entry.arguments):
+                    raise CannotRun(f"XLA can't compile it: {cause}") from None
+                self._compiled[key] = Fault("limit", f"can't be compiled for these shapes: {cause}")
+        code = self._compiled[key]
+        return Run(fault=code) if isinstance(code, Fault) else code.call(trial, steps)
+
+
+@cache
+def _client(devices: int) -> Any:
+    return xla_client.make_cpu_client(asynchronous=False, num_devices=devices)
+
+
+class _Code:
+    """A function compiled for one set of shapes."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        entry: Entry,
+        shapes: tuple[Shape, ...],
+        devices: Devices,
+        steps: int,
+        fuse: bool,
+    ) -> None:
+        self._entry, self._whole_inputs, self._rounds = entry, devices.whole_inputs, steps // _STEP_COST
+        with JAXLIB.new_context(), JAXLIB.ir.Location.unknown():
+            module = build_module(subject, entry, shapes, devices)
+            self._host_calls = instrument(module, devices, self._rounds)
+        count = devices.layout.count
+        options = xla_client.CompileOptions()
+        options.num_replicas = count
+        options.device_assignment = xla_client.DeviceAssignment.create(np.arange(count).reshape(count, 1))
+        debug = options.executable_build_options.debug_options
+        debug.xla_backend_optimization_level = 0
+        debug.xla_disable_hlo_passes = _PASSES_LEFT_OUT + ("" if fuse else ",fusion")
+        self._devices = _client(count).devices()
+        this = weakref.proxy(self)  # XLA holds its callbacks out of the garbage collector's sight.
+        callbacks = [lambda *arguments: this._on_host(*arguments)] if self._host_calls else []
+        self._executable = _client(count).compile_and_load(
+            module, xla_client.DeviceList(tuple(self._devices)), options, callbacks
+        )
+        self._sharding = xla_client.GSPMDSharding(self._devices, xla_client.HloSharding.replicate())
+
+    def call(self, trial: Trial, steps: int) -> Run:
+        """If the other program needs more devices than this one, this one runs several times."""
+        outputs: dict[Output, Array] = {}
+        works, count = [], len(self._devices)
+        for first in range(0, trial.devices, 1 if self._whole_inputs else count):
+            rows = [first if self._whole_inputs else (first + n) % trial.devices for n in range(count)]
+            self._rendezvous, self._steps = Rendezvous(count), [steps] * count
+            self._visited: set[tuple[int, int]] = set()
+            try:
+                *results, counters = self._execute(trial, rows)
+            except (RuntimeError, ValueError) as error:
+                failure = Fault("limit", f"fails in XLA: {str(error).splitlines()[0][:300]}")
+                return Run(fault=self._rendezvous.fault or failure)
+            float_ops, rounds = np.max(counters, axis=0).tolist()
+            if rounds >= self._rounds:
+                return Run(fault=Fault("steps", f"times out, still looping after {self._rounds:,} steps"))
+            works.append(self._rendezvous.work(float_ops, 0).counts())
+            for n, (type_, arrays) in enumerate(zip(self._entry.results, results, strict=True)):
+                for device, array in enumerate(arrays, first):
+                    outputs[Output(f"result {n}", device)] = type_.element.cast(array)
+        return Run(outputs, Work(*np.max(works, axis=0).tolist()))
+
+    def _execute(self, trial: Trial, rows: list[int]) -> list[list[Array]]:
+        """Each result on each device, given the row of the inputs that each device gets."""
+        arguments = []
+        with jax.enable_x64(True):
+            for type_, array in zip(self._entry.arguments, trial.arguments, strict=True):
+                array = array.astype(_NARROW_INTEGERS.get(type_.element.name, array.dtype), copy=False)
+                shards = jax.device_put([array[row, ...] for row in rows], self._devices)
+                arguments.append(
+                    jax.make_array_from_single_device_arrays(array.shape[1:], self._sharding, shards)
+                )
+            running = self._executable.execute_sharded(arguments, with_tokens=True)
+            # One device's error must not leave the others running, to call into the next run.
+            running.consume_token().block_until_ready()
+            return [[*map(np.asarray, shards)] for shards in running.disassemble_into_single_device_arrays()]
+
+    def _on_host(self, counter: Array, number: Array, replica: Array, *operands: Array) -> tuple[Array, ...]:
+        rendezvous, device = self._rendezvous, int(replica)
+        if number == FINISHED:
+            rendezvous.finish()
+            return (counter,)
+        collective, groups = self._host_calls[number]
+        received: Received = [None] * len(operands)
+        try:
+            if (device, int(number)) in self._visited:
+                self._steps[device] -= (
+                    _STEPS_PER_MEETING + sum(x.size for x in operands) // _ELEMENTS_PER_STEP
+                )
+            self._visited.add((device, int(number)))
+            if self._steps[device] < 0:
+                raise rendezvous.stop(Fault("steps", f"times out, still looping over a {collective.name}"))
+            if device in groups:  # XLA may reuse an operand's memory as soon as its device goes on.
+                received = rendezvous.meet(device, groups[device], collective, [x.copy() for x in operands])
+        except Stopped:
+            rendezvous.finish()
+            raise
+        return counter, *(np.zeros_like(operands[0]) if array is None else array for array in received)
