@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dedup_core.analysis.reducers import same_reducers
-from dedup_core.compare.counts import Counts, Stats, opaque_ops
+from dedup_core.compare.counts import Counts, Stats
 from dedup_core.compare.summary import describe, summarise
 from dedup_core.graph import digraph
 from dedup_core.hlo.merge import Merging
@@ -104,9 +104,8 @@ class Result:
     @cached_property
     def opaque(self) -> dict[str, int]:
         """How many ops of each name were left alone because nothing is known about them."""
-        return dict(
-            sum((Counter(opaque_ops(run.diff.after)) for run in self._runs), Counter[str]()).most_common()
-        )
+        ops = (op for run in self._runs for op in run.snapshots[1].find(lambda kind: kind.opaque))
+        return dict(Counter(op.name for op in ops).most_common())
 
     def summary(self) -> str:
         if not self._sections and not self.options.passes:

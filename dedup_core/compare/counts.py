@@ -1,6 +1,5 @@
 """What a program holds, counted before and after the passes."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 from dedup_core.compare.cost import Cost, intermediate_bytes
@@ -45,8 +44,3 @@ def count(snapshot: Snapshot) -> Counts:
         all_reduce_bytes=sent.value,
         traffic_known=sent.known,
     )
-
-
-def opaque_ops(snapshot: Snapshot) -> dict[str, int]:
-    """How many ops of each name the table knows nothing about, commonest first."""
-    return dict(Counter(op.name for op in snapshot.find(lambda kind: kind.opaque)).most_common())

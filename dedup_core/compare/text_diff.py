@@ -39,42 +39,34 @@ class NamedListing:
     """A version's printed lines, with the user's names."""
 
     def __init__(self, listing: Listing, names: Names) -> None:
-        self._listing, self._names, self._printed = listing, names, Text(listing.printed)
+        self.text, self._lines = listing.text, listing.lines
+        self._names, self._printed = names, Text(listing.printed)
 
     def lines(self, wanted: Collection[int] | None = None) -> list[Line]:
         """The lines of the wanted ops, or all lines."""
-        lines, skipped, ids, renaming = [], 0, self._listing.ids, cache(self._renaming)
-        for owner, text in self._listing.lines:
-            if wanted is None or ids[owner] in wanted:
-                lines.append(Line(ids[owner], _renamed(text, renaming(owner)), skipped))
-                skipped = 0
-            else:
-                skipped += 1
+        lines, skipped, renaming = [], 0, cache(self._renaming)
+        for owner, text in self._lines:
+            if is_shown := wanted is None or owner in wanted:
+                lines.append(Line(owner, _renamed(text, renaming(owner)), skipped))
+            skipped = 0 if is_shown else skipped + 1
         return lines
 
     def _renaming(self, number: int) -> dict[str, str]:
         """From the printer's names to the user's, for the values that an op's own lines can mention."""
-        op = self._listing.printed[number]
+        op = self._names.snapshot[number]
         arguments = (value for block in op.blocks for value in block.arguments[: MAX_COLUMNS // 8])
-        names = dict(map(self._both_names, (*op.operands, *arguments)))
+        names = {self._printed_name(value): self._names.value(value) for value in (*op.operands, *arguments)}
         if printed := self._printed.results(number):
-            own = self._names.results(self._names.snapshot[self._listing.ids[number]])
+            own = self._names.results(op)
             names |= zip([*printed, definition(printed)], [*own, definition(own)], strict=True)
         return names
 
-    def _both_names(self, value: Value) -> tuple[str, str]:
-        """The printer's and the user's name for a value of the printed text.
-
-        It is found by its definition, not by its use: the parser gives `%m[%i, %i]` one index operand.
-        """
-        version, ids, index = self._names.snapshot, self._listing.ids, value.index
+    def _printed_name(self, value: Value) -> str:
         if op := value.producer:
-            names, first = self._printed.results(op.id), version.first_results[ids[op.id]]
+            names = self._printed.results(op.id)
         else:
-            owner, block = value.block.owner.id, value.block.index
-            names = self._printed.arguments(owner, block)
-            first = version.blocks[version[ids[owner]].blocks[block].id].arguments.start
-        return (names[index], self._names.value(Value(version, first + index))) if names else ("", "")
+            names = self._printed.arguments(value.block.owner.id, value.block.index)
+        return names[value.index] if names else ""
 
 
 def line_diff(before: list[Line], after: list[Line]) -> list[Row]:

@@ -1,6 +1,6 @@
 """From live IR to plain data."""
 
 from dedup_core.describe.columns import snapshot
-from dedup_core.describe.printing import listing
+from dedup_core.describe.source import printed, source_of
 
-__all__ = ["listing", "snapshot"]
+__all__ = ["printed", "snapshot", "source_of"]

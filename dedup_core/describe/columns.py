@@ -11,15 +11,13 @@ from typing import TypeVar, cast
 
 from dedup_core.analysis.reducers import same_reducers
 from dedup_core.analysis.symbols import Symbols, is_call, is_private, symbol_name
-from dedup_core.describe.source import source_of
 from dedup_core.ir import bindings, types
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import blocks_in, walk
-from dedup_core.ir.program import Program
 from dedup_core.model.collector import collector_paused
 from dedup_core.model.kinds import Kind, Regions, Role, Type
-from dedup_core.model.snapshot import BlockRow, Snapshot, Source
+from dedup_core.model.snapshot import BlockRow, Snapshot
 from dedup_core.ops.facts import contraction_reader, subject_reader, trips_reader
 from dedup_core.ops.kinds import kind_of
 from dedup_core.ops.table import entry, info_of
@@ -28,17 +26,8 @@ Fact = TypeVar("Fact")
 
 
 @collector_paused()
-def snapshot(
-    ids: Ids, program: Program, earlier: Snapshot | None = None, *, share_reducers: bool = False
-) -> Snapshot:
-    """`earlier` is the snapshot of the input. Without it, `ids` must be as they were parsed from `program`.
-
-    `share_reducers` says that identical reducers count as one.
-    """
-    return with_source(ids, earlier.source if earlier else source_of(ids, program), share_reducers)
-
-
-def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snapshot:
+def snapshot(ids: Ids, share_reducers: bool = False) -> Snapshot:
+    """It has no source yet. `share_reducers` says that identical reducers count as one."""
     ops = cast(list[Op], ids.ops)  # Only the ids of ops that exist are looked up.
     existing = [number for number, op in enumerate(ops) if op is not None]
     kinds, by_kind = _kinds(ids, existing)
@@ -69,7 +58,6 @@ def with_source(ids: Ids, source: Source, share_reducers: bool = False) -> Snaps
     functions = (n for kind in by_kind if kind.role is Role.FUNCTION for n in by_kind[kind])
     return Snapshot(
         "mlir",
-        source,
         kinds,
         uses,
         first_uses,

@@ -1,28 +1,50 @@
-"""Where each op stands in the text that it was parsed from, and where its `loc(...)` points."""
+"""Where each op stands in a text. Parsing tells, since it locates each op that has no `loc(...)`."""
 
 from contextlib import suppress
 from functools import cache
 
-from dedup_core.ir.bindings import Attribute, ir_of
+from dedup_core.ir.bindings import Attribute, Op, ir_of
 from dedup_core.ir.ids import Ids
 from dedup_core.ir.llvm19 import positions_of
 from dedup_core.ir.navigate import walk
 from dedup_core.ir.program import Program
+from dedup_core.model.collector import collector_paused
 from dedup_core.model.snapshot import Source
 from dedup_core.read.lexical import without_locations
 
 
+@collector_paused()
 def source_of(ids: Ids, program: Program) -> Source:
+    """The input, less its locations. `ids` must be as they were parsed from `program`."""
     ops = [op for op in ids.ops if op is not None]
     if not program.has_locations:
         return Source(program.text, *positions_of(ops))
     locations = list(map(cache(_origin), (op.location.attr for op in ops)))
     ir, plain = ir_of(ops[0]), without_locations(program.text)
     with suppress(ir.MLIRError):  # An attribute may need a location's alias.
-        # The parser locates an op where it stands only if the op has no location of its own.
         copy = ir.Module.parse(plain, ops[0].context)
         return Source(plain, *positions_of(walk(copy.operation)), locations)
     return Source(program.text, [0] * len(ops), [0] * len(ops), locations)
+
+
+@collector_paused()
+def printed(ids: Ids) -> Source:
+    """A module as MLIR prints it, without weights or locations."""
+    module, ir = ids[0], ir_of(ids[0])
+    try:
+        copy = ir.Module.parse(text := _text(module, generic=False), module.context)
+    except ir.MLIRError:  # A few ops print a custom form that they can't parse.
+        copy = ir.Module.parse(text := _text(module, generic=True), module.context)
+    lines, columns = [0] * len(ids.ops), [0] * len(ids.ops)
+    positions = positions_of(walk(copy.operation))
+    for number, line, column in zip(ids.number.all(walk(module)), *positions, strict=False):
+        lines[number], columns[number] = line, column
+    return Source(text, lines, columns)
+
+
+def _text(module: Op, generic: bool) -> str:
+    text = str(module.get_asm(large_elements_limit=16, print_generic_op_form=generic, assume_verified=True))
+    return text.partition("\n{-#")[0].rstrip()
 
 
 def _origin(location: Attribute) -> str:

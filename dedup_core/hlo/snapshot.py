@@ -33,6 +33,7 @@ _REDUCER = Kind("computation", Role.FUNCTION, Regions.REDUCER)
 
 def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
     """If `merge` made the module, `earlier` is the snapshot of its input, whose ids the instructions keep."""
+    kind_named, type_of = cache(_kind), cache(_type)  # Not for longer: `register_op` may add to the table.
     computations = {each.name: each for each in module.computations}
     fresh = count(max(each.id for each in module.computations) + 1)
     old = {block.owner: block.ops for block in earlier.blocks} if earlier else {}
@@ -54,12 +55,8 @@ def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
         lines[each.id], line_of = each.line, _lines_by_name(each)
         values = {one.name: n - first for one, n in zip(each.instructions, ids[each.id], strict=True)}
         for one, number in zip(each.instructions, ids[each.id], strict=True):
-            kinds[number], symbols[number], types[number - first] = (
-                _kind(one.opcode),
-                one.name,
-                _type(one.shape),
-            )
-            lines[number] = line_of.get(one.name, each.line)
+            kinds[number], types[number - first] = kind_named(one.opcode), type_of(one.shape)
+            symbols[number], lines[number] = one.name, line_of.get(one.name, each.line)
             operands[number] = tuple(values[name] for name in one.operands)
             if one.callees:
                 callees[number] = tuple(computations[name].id for _, name in one.callees)
@@ -75,7 +72,6 @@ def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
     blocks = [BlockRow(owner, no_arguments, ops) for owner, ops in {0: list(ids), **ids}.items()]
     return Snapshot(
         "hlo",
-        Source(module.text, lines, [1] * size),
         kinds,
         uses=list(chain(*operands)),
         first_uses=list(accumulate(map(len, operands), initial=0)),
@@ -90,6 +86,7 @@ def snapshot(module: HloModule, earlier: Snapshot | None = None) -> Snapshot:
         trips=trips,
         contracted=contracted,
         reducers=list(reducers.values()),
+        source=Source(module.text, lines, [1] * size),
     )
 
 
@@ -97,7 +94,7 @@ def listing(module: HloModule, described: Snapshot) -> Listing:
     """The user's own text. Each line belongs to its computation."""
     texts = ((each.id, _WEIGHTS.sub("{...}", each.text)) for each in module.computations)
     lines = [(number, line.rstrip()) for number, text in texts for line in text.split("\n")]
-    return Listing(_WEIGHTS.sub("{...}", module.text), described, range(len(described.kinds)), lines)
+    return Listing(_WEIGHTS.sub("{...}", module.text), described, lines)
 
 
 def _lines_by_name(computation: Computation) -> dict[str, int]:
@@ -105,7 +102,6 @@ def _lines_by_name(computation: Computation) -> dict[str, int]:
     return {found[1]: line for line, found in definitions if found}
 
 
-@cache
 def _kind(opcode: str) -> Kind:
     if opcode == "parameter":
         return Kind(opcode, parameter=True)
@@ -115,7 +111,6 @@ def _kind(opcode: str) -> Kind:
     return replace(kind, name=opcode, computes=kind.computes and not opcode.endswith("-done"))
 
 
-@cache
 def _type(shape: str) -> Type:
     """A tuple has no shape, and the bytes of all its arrays."""
     arrays = [

@@ -2,7 +2,6 @@
 
 import math
 import re
-from collections.abc import Iterable
 
 from dedup_core.ir.bindings import Type, ir_of
 
@@ -46,8 +45,3 @@ def byte_size(type_: Type) -> int | None:
     if width := _WIDTH.match(element):
         return count * math.ceil(int(width[2]) / 8) * (2 if width[1] else 1)
     return count * _POINTER_BYTES if element == "index" else None
-
-
-def total_bytes(types: Iterable[Type]) -> int:
-    """The sum of the sizes that are known."""
-    return sum(byte_size(type_) or 0 for type_ in types)

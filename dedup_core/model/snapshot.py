@@ -7,7 +7,7 @@ Ops have the ids of `dedup_core.model.trace`. Values are numbered too: all resul
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -17,7 +17,7 @@ Language = Literal["mlir", "hlo"]
 
 
 class Source(NamedTuple):
-    """The text that a program was read from, less its locations. Later versions of MLIR share it."""
+    """A text of a program, without its locations."""
 
     text: str
     lines: Sequence[int]
@@ -39,7 +39,6 @@ class Snapshot:
     """The sequences have a row for each id, also for an op that is gone. The mappings are by id too."""
 
     language: Language
-    source: Source
     kinds: Sequence[Kind]
     uses: Sequence[int]
     """The operands of all ops, end to end."""
@@ -67,6 +66,8 @@ class Snapshot:
     """The ops that have a reducer, with those that share one in HLO together."""
     successors: Mapping[int, tuple[int, ...]] = field(default_factory=dict)
     """The blocks that an op may jump to."""
+    source: Source = Source("", (), ())  # noqa: RUF009 (a tuple)
+    """The text that it was read from. Later versions of MLIR share the input's. Counts need none."""
 
     def __contains__(self, number: int) -> bool:
         return number == 0 or (0 < number < len(self.kinds) and self.homes[number] >= 0)
@@ -84,6 +85,12 @@ class Snapshot:
     def size(self) -> int:
         """The number of ops, less the module."""
         return len(self.homes) - self.homes.count(-1)
+
+    def with_source(self, source: Source) -> "Snapshot":
+        """The copy shares the tables that are made on demand."""
+        copy = replace(self, source=source)
+        vars(copy).update(homes=self.homes, _by_kind=self._by_kind, _blocks_of=self._blocks_of)
+        return copy
 
     def find(self, wanted: Callable[[Kind], bool]) -> list["Op"]:
         """The ops of the wanted kinds, by id. Far cheaper than a walk."""
@@ -278,8 +285,6 @@ class Listing(NamedTuple):
 
     text: str
     printed: Snapshot
-    """What reading that text gives. It has the printer's names for the values."""
-    ids: Sequence[int]
-    """The version's id for each op of `printed`."""
+    """The version, with the printed text as its source."""
     lines: Sequence[tuple[int, str]]
-    """Each line, after the op of `printed` that it belongs to."""
+    """Each line, after the op that it belongs to."""

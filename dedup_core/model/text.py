@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from dedup_core.model.kinds import Regions
-from dedup_core.model.snapshot import Block, Snapshot
+from dedup_core.model.snapshot import Block, Listing, Snapshot
 
 NAME = r"%[\w$.-]+"
 STRING_OR_COMMENT = r'"(?:[^"\\\n]|\\.)*"|//.*'
@@ -21,7 +21,7 @@ Position = tuple[int, int]
 
 
 class Text:
-    """The text of a snapshot that no pass has changed. It is read only as far as it is asked about."""
+    """The source of a snapshot, if no pass has run since. It is read only as far as it is asked about."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -82,8 +82,11 @@ class Text:
 
     def _header(self, block: Block) -> str:
         """What stands between a block's first op and the op before that in the text."""
-        inner = self.snapshot.blocks[block.id].ops
-        if not inner or not (start := self._position(inner[0] - 1)) or not (end := self._position(inner[0])):
+        snapshot, blocks = self.snapshot, range(block.id - block.index, block.id)
+        earlier = (ops[-1] for each in reversed(blocks) if (ops := snapshot.blocks[each].ops))
+        previous = next((snapshot[last].walk()[-1] for last in earlier), block.owner)
+        inner = snapshot.blocks[block.id].ops
+        if not inner or not (start := self._position(previous.id)) or not (end := self._position(inner[0])):
             return ""
         if end <= start:  # The block is all implied, but for its arguments: `affine.for %i = 0 to 4 {}`.
             end = (start[0] + 1, 1)
@@ -95,6 +98,24 @@ class Text:
         lines[-1] = lines[-1][: end[1] - 1]
         lines[0] = lines[0][start[1] - 1 :]
         return re.sub(STRING_OR_COMMENT, "", b"\n".join(lines).decode(errors="replace"))
+
+
+def listing_of(printed: Snapshot) -> Listing:
+    """For a source that MLIR has printed, in which only a region opens a brace at the end of a line."""
+    line_of, lines = Text(printed).line, []
+    starts = {line_of(op.id): op.id for op in reversed(printed[0].walk())}
+    enclosing, owner = [0], 0
+    for line, text in enumerate(printed.source.text.split("\n"), 1):
+        if line in starts:
+            owner = starts[line]
+        elif text.lstrip().startswith("}") and len(enclosing) > 1:
+            owner = enclosing.pop()
+        elif text.lstrip().startswith("^"):
+            owner = enclosing[-1]
+        if text.endswith("{"):
+            enclosing.append(owner)
+        lines.append((owner, text))
+    return Listing(printed.source.text, printed, lines)
 
 
 def definition(names: Sequence[str]) -> str:

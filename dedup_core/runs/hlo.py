@@ -16,7 +16,7 @@ from dedup_core.hlo.snapshot import listing, snapshot
 from dedup_core.hlo.stablehlo import NoStablehloForm, stablehlo_text
 from dedup_core.model.diff import Diff, Side
 from dedup_core.model.options import Options
-from dedup_core.model.snapshot import Language, Listing
+from dedup_core.model.snapshot import Language, Listing, Snapshot
 from dedup_core.model.trace import Trace
 from dedup_core.model.verdict import Verdict
 from dedup_core.runs.checking import check
@@ -101,18 +101,20 @@ class HloRun:
         return merge(module, limit) if "merge" in self.options.passes else unmerged(module)
 
     @cached_property
-    def diff(self) -> Diff:
+    def snapshots(self) -> tuple[Snapshot, Snapshot]:
         if self.mlir:
-            return self.mlir.diff
-        before = snapshot(self._module)
-        return Diff.of_trace(before, snapshot(self.merging.after, before), self.trace)
+            return self.mlir.snapshots
+        return (before := snapshot(self._module)), snapshot(self.merging.after, before)
+
+    @cached_property
+    def diff(self) -> Diff:
+        return self.mlir.diff if self.mlir else Diff.of_trace(*self.snapshots, self.trace)
 
     @cached_property
     def stats(self) -> Stats:
         """Those of the HLO that comes in and goes out, whichever way the passes took."""
-        if self.mlir:
-            return Stats(count(snapshot(self._module)), count(snapshot(self.merging.after)))
-        return Stats(count(self.diff.before), count(self.diff.after))
+        sides = map(snapshot, (self._module, self.merging.after)) if self.mlir else self.snapshots
+        return Stats(*map(count, sides))
 
     def listing(self, side: Side) -> Listing:
         if self.mlir:

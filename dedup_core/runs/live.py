@@ -13,7 +13,7 @@ from dedup_core.ir.ids import Ids
 from dedup_core.ir.navigate import walk
 from dedup_core.model.diff import Side
 from dedup_core.model.options import Options
-from dedup_core.model.snapshot import Snapshot
+from dedup_core.model.snapshot import Snapshot, Source
 from dedup_core.model.trace import Trace
 from dedup_core.ops.semantics import OpInfo
 from dedup_core.ops.table import use_registered_ops
@@ -84,10 +84,11 @@ class LiveRun:
         return self._program.print(ids.module)
 
     def snapshot(self, side: Side) -> Snapshot:
-        if side == "before":
-            return self._snapshot_before
-        shares = "merge" in self._plan.options.passes
-        return describe.snapshot(self._ids(side), self._program, self._snapshot_before, share_reducers=shares)
+        shares_reducers = side == "after" and "merge" in self._plan.options.passes
+        return describe.snapshot(self._ids(side), shares_reducers)
+
+    def source(self) -> Source:
+        return describe.source_of(self._before, self._program)
 
     def inspect(self, side: Side, function: Callable[[Ids], _Answer]) -> _Answer:
         """Plain data that a function reads off one version."""
@@ -105,10 +106,6 @@ class LiveRun:
     @cached_property
     def _before(self) -> Ids:
         return Ids(self._program.open())
-
-    @cached_property
-    def _snapshot_before(self) -> Snapshot:
-        return describe.snapshot(self._ids("before"), self._program)
 
     @cached_property
     def _after(self) -> tuple[Ids, Trace]:

@@ -18,7 +18,8 @@ from dedup_core.ir.ids import Ids
 from dedup_core.model.diff import Diff, Side
 from dedup_core.model.errors import DedupError
 from dedup_core.model.options import DEFAULT_PASSES, Options
-from dedup_core.model.snapshot import Language, Listing, Snapshot
+from dedup_core.model.snapshot import Language, Listing, Snapshot, Source
+from dedup_core.model.text import listing_of
 from dedup_core.model.trace import Trace
 from dedup_core.model.verdict import Verdict
 from dedup_core.ops.table import registered_ops
@@ -49,7 +50,7 @@ class MlirRun:
         self.notes = notes + self._ask(LiveRun.notes)
         if set(plan.options.passes) <= set(DEFAULT_PASSES):
             if snapshot_first:
-                self._snapshot_before  # noqa: B018
+                self._source, self._snapshot_before  # noqa: B018
             self.trace: Trace = self._ask(LiveRun.trace)
         else:
             rewritten = self._rewrite_here()
@@ -77,19 +78,24 @@ class MlirRun:
         return merge(module) if "merge" in self.options.passes else unmerged(module)
 
     @cached_property
+    def snapshots(self) -> tuple[Snapshot, Snapshot]:
+        """Without their source, which may take a second parse, and which counts don't need."""
+        before = self._snapshot_before
+        is_same = not self.trace.rewrites and "merge" not in self.options.passes
+        return before, before if is_same else self._ask(LiveRun.snapshot, "after")
+
+    @cached_property
     def diff(self) -> Diff:
-        shared_by = "merge" if "merge" in self.options.passes else ""
-        after = before = self._snapshot_before
-        if self.trace.rewrites or shared_by:
-            after = self._ask(LiveRun.snapshot, "after")
-        return Diff.of_trace(before, after, self.trace, shared_by)
+        before, after = (side.with_source(self._source) for side in self.snapshots)
+        after = before if self.snapshots[0] is self.snapshots[1] else after
+        return Diff.of_trace(before, after, self.trace, "merge" if "merge" in self.options.passes else "")
 
     @cached_property
     def stats(self) -> Stats:
-        return Stats(count(self.diff.before), count(self.diff.after))
+        return Stats(*map(count, self.snapshots))
 
     def listing(self, side: Side) -> Listing:
-        return self.inspect(side, describe.listing)
+        return listing_of(getattr(self.diff, side).with_source(self.inspect(side, describe.printed)))
 
     def inspect(self, side: Side, function: Callable[[Ids], _Answer]) -> _Answer:
         """Plain data that a function of ours reads off one version, in the worker."""
@@ -122,6 +128,10 @@ class MlirRun:
     @cached_property
     def _snapshot_before(self) -> Snapshot:
         return self._ask(LiveRun.snapshot, "before")
+
+    @cached_property
+    def _source(self) -> Source:
+        return self._ask(LiveRun.source)
 
     def _rewrite_here(self) -> Rewritten:
         """A user's pass runs in the user's process, where `print`, `breakpoint()` and their variables are."""
