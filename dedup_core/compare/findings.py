@@ -155,7 +155,7 @@ def _title(step: Rewrite, op: Op, names: Names) -> str:
         return clip(f"{step.rule} {names.label(kept)}", 60)
     types = short_type(op.results[0]) if len(op.results) == 1 else plural(len(op.results), "result")
     rule = "duplicate" if step.rule == "commuted" else step.rule
-    return f"{rule} {short_name(op.name)} : {types}"
+    return f"{rule} {short_name(op)} : {types}"
 
 
 def _saving(step: Rewrite, diff: Diff, before: Cost, after: Cost) -> Saving:

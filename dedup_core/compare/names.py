@@ -58,8 +58,8 @@ class Names:
         if origin is None or origin == op.id:
             return origin
         same_value = not op.operands or in_tiled_loop(op)
-        is_heir = self.mapping.survivors(origin)[0] == op.id and origin not in self.snapshot
-        return origin if same_value and is_heir else None
+        takes_over = self.mapping.survivors(origin)[0] == op.id and origin not in self.snapshot
+        return origin if same_value and takes_over else None
 
     def _invented(self, stem: str, op: Op, suffix: str = "") -> str:
         serial = op.id - self._input_size + 1
@@ -81,8 +81,8 @@ def in_tiled_loop(op: Op) -> bool:
     return any(outer.kind.tiling is Tiling.LOOP for outer in op.ancestors())
 
 
-def short_name(name: str) -> str:
-    return clip(name.removeprefix("stablehlo."), 28)
+def short_name(op: Op) -> str:
+    return clip(op.name.removeprefix(op.kind.implied_prefix), 28)
 
 
 def short_type(value: Value) -> str:

@@ -39,13 +39,13 @@ class NamedListing:
     """A version's printed lines, with the user's names."""
 
     def __init__(self, listing: Listing, names: Names) -> None:
-        self.text, self._lines = listing.text, listing.lines
+        self.text, self.printed_lines = listing.text, listing.lines
         self._names, self._printed = names, Text(listing.printed)
 
     def lines(self, wanted: Collection[int] | None = None) -> list[Line]:
         """The lines of the wanted ops, or all lines."""
         lines, skipped, renaming = [], 0, cache(self._renaming)
-        for owner, text in self._lines:
+        for owner, text in self.printed_lines:
             if is_shown := wanted is None or owner in wanted:
                 lines.append(Line(owner, _renamed(text, renaming(owner)), skipped))
             skipped = 0 if is_shown else skipped + 1
@@ -72,11 +72,9 @@ class NamedListing:
 def line_diff(before: list[Line], after: list[Line]) -> list[Row]:
     """One pass over both sides. An op that has moved is removed in one place and added in another."""
     old_keys, new_keys = _keys(before), _keys(after)
-    old_index = {key: index for index, key in enumerate(old_keys)}
-    staying = set(new_keys)
-    gone = {
-        line.text: i for i, line in enumerate(before) if old_keys[i] not in staying and " = " in line.text
-    }
+    old_index, staying = {key: index for index, key in enumerate(old_keys)}, set(new_keys)
+    leaving = ((i, line) for i, line in enumerate(before) if old_keys[i] not in staying)
+    gone = {line.text: i for i, line in leaving if " = " in line.text}
     # An op that a pass made anew, just as it was, is no change to a reader.
     olds = (old_index.get(key, gone.get(line.text)) for key, line in zip(new_keys, after, strict=True))
     pairs = _longest_rising([(old, new) for new, old in enumerate(olds) if old is not None])
@@ -102,12 +100,8 @@ def line_diff(before: list[Line], after: list[Line]) -> list[Row]:
 
 def unified(rows: list[Row], context: int) -> str:
     """The changed rows, and those near them."""
-    near = {
-        i
-        for index, row in enumerate(rows)
-        if row.sign != " "
-        for i in range(index - context, index + context + 1)
-    }
+    changed = (index for index, row in enumerate(rows) if row.sign != " ")
+    near = {i for index in changed for i in range(index - context, index + context + 1)}
     lines = []
     for index, row in enumerate(rows):
         if index in near:

@@ -1,13 +1,12 @@
 """The pictures and the text diff of a result. Graphviz loads only when something is drawn."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from dedup_core.compare.text_diff import unified
 from dedup_core.graph.content.calls import Calls
-from dedup_core.graph.content.dataflow import Dataflow
 from dedup_core.graph.content.explorer import MAX_NODES, Explorer
-from dedup_core.graph.draw.export import digraph_of, dot_of, svg_of
-from dedup_core.graph.draw.scene import HARD_LIMIT
+from dedup_core.graph.draw.dot import digraph_of
+from dedup_core.graph.draw.scene import HARD_LIMIT, Scene, View, svg_of
 from dedup_core.model.diff import Run, Side, checked
 from dedup_core.model.errors import DedupError
 
@@ -19,7 +18,7 @@ def explore(result: Run, max_nodes: int | None = None, focus: str | None = None)
     """An explorer of a result. Of several pieces, it takes the first that was read and has the focus."""
 
     def explorer_of(piece: Run) -> Explorer:
-        kind = Calls if piece.diff.before.language == "hlo" else Dataflow
+        kind = Calls if piece.diff.before.language == "hlo" else Explorer
         return kind(piece, MAX_NODES if max_nodes is None else max_nodes)
 
     readable = [outcome for _, outcome in result.pieces if not isinstance(outcome, DedupError)]
@@ -31,19 +30,28 @@ def explore(result: Run, max_nodes: int | None = None, focus: str | None = None)
 
 def svg(result: Run, focus: str | None = None, max_nodes: int | None = None) -> str:
     """Before and after in one SVG file, with a legend."""
-    scene = explore(result, max_nodes, focus).opening(focus)
-    return svg_of(scene.pictures, scene.marks)
+    return explore(result, max_nodes, focus).opening(focus).file("svg")
 
 
 def dot(result: Run, focus: str | None = None, max_nodes: int | None = None) -> str:
     """Before and after in one DOT file."""
-    return dot_of(explore(result, max_nodes, focus).opening(focus))
+    return explore(result, max_nodes, focus).opening(focus).file("dot")
 
 
 def digraph(result: Run, side: Side) -> "graphviz.Digraph":
     """One side: all of it up to the hard limit on nodes, and beyond that its most valuable change."""
     index = 0 if checked(side) == "before" else -1
-    return digraph_of([explore(result, HARD_LIMIT).opening().panels[index]])
+    panels = [explore(result, HARD_LIMIT).opening().panels[index]]
+    graph = digraph_of(panels)
+
+    def show(*arguments: Any, **options: Any) -> Any:
+        """A notebook shows it without the `dot` program, unless the user has added to it."""
+        if graph.body != digraph_of(panels).body:
+            return type(graph)._repr_mimebundle_(graph, *arguments, **options)
+        return {"image/svg+xml": svg_of(Scene(View(), panels).pictures)}
+
+    graph._repr_mimebundle_ = show
+    return graph
 
 
 def text_diff(result: Run, context: int = 3) -> str:

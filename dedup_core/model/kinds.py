@@ -80,6 +80,8 @@ class Kind:
     """A loop whose bounds are no operands, and whose first argument is the index of the accesses in it."""
     parameter: bool = False
     """It stands for an argument of its function, as in HLO."""
+    implied_prefix: str = ""
+    """What pictures leave off its name."""
     region_names: tuple[str, ...] = ()
     result_region: int = -1
     """The region whose terminator gives its results, unless its regions are branches."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from dedup_core.model.kinds import Regions
-from dedup_core.model.snapshot import Block, Listing, Snapshot
+from dedup_core.model.snapshot import Block, Listing, Op, Snapshot
 
 NAME = r"%[\w$.-]+"
 STRING_OR_COMMENT = r'"(?:[^"\\\n]|\\.)*"|//.*'
@@ -25,6 +25,7 @@ class Text:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
+        self._results: dict[int, list[str]] = {}
         self._arguments: dict[tuple[int, int], list[str]] = {}
 
     def line(self, number: int) -> int | None:
@@ -33,18 +34,9 @@ class Text:
 
     def results(self, number: int) -> list[str]:
         """The name of each of an op's results, or nothing if the text leaves them out."""
-        op, position = self.snapshot[number], self._position(number)
-        if position is None or not op.results or self._parsed(number) == self._parsed(op.parent.id):
-            return []
-        if self.snapshot.language == "hlo":
-            return [f"%{op.symbol}"]
-        before = self._between((max(position[0] - 1, 1), 1), position)
-        names = [
-            f"{name}#{index}" if int(size or 1) > 1 else name
-            for name, size in _RESULT.findall(before[_end_of_previous(before) :])
-            for index in range(int(size or 1))
-        ]
-        return names if len(names) == len(op.results) else []
+        if number not in self._results:
+            self._results[number] = self._read_results(self.snapshot[number])
+        return self._results[number]
 
     def arguments(self, number: int, block: int) -> list[str]:
         """The name of each argument of one of an op's blocks, or nothing if the text leaves them out."""
@@ -65,6 +57,20 @@ class Text:
     @cached_property
     def _lines(self) -> list[bytes]:
         return [b"", *self.snapshot.source.text.encode().split(b"\n")]
+
+    def _read_results(self, op: Op) -> list[str]:
+        position, count = self._position(op.id), len(op.results)
+        if position is None or not count or self._parsed(op.id) == self._parsed(op.parent.id):
+            return []
+        if self.snapshot.language == "hlo":
+            return [f"%{op.symbol}"]
+        before = self._between((max(position[0] - 1, 1), 1), position)
+        names = [
+            f"{name}#{index}" if int(size or 1) > 1 else name
+            for name, size in _RESULT.findall(before[_end_of_previous(before) :])
+            for index in range(int(size or 1))
+        ]
+        return names if len(names) == count else []
 
     def _parsed(self, number: int) -> Position:
         return self.snapshot.source.lines[number], self.snapshot.source.columns[number]

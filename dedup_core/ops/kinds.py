@@ -43,6 +43,7 @@ def kind_of(name: str, info: OpInfo) -> Kind:
         any_body=name in ANY_BODY,
         stores=name in ("scf.forall", "scf.for") or (structured and name != "linalg.fill"),
         indexed=name == "affine.for",
+        implied_prefix="stablehlo.",
         region_names=_REGION_NAMES.get(name.rpartition(".")[2], ()),
         result_region=0 if name == "scf.while" else -1,
     )

@@ -4,7 +4,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from dedup_core.graph.draw.style import DARK, LIGHT, Palette, stylesheet
+from dedup_core.graph.draw.style import DARK, LIGHT, stylesheet
 
 _STATIC = Path(__file__).parents[1] / "static"
 _IMPORT = re.compile(r'^import .* from "\./(.*)";\n', re.MULTILINE)
@@ -37,11 +37,8 @@ def styles(in_notebook: bool) -> str:
     return _theme(LIGHT, ".md-view", "light") + dark + _trimmed((_STATIC / "view.css").read_text("utf-8"))
 
 
-def _theme(palette: Palette, scope: str, scheme: str) -> str:
-    colours = {name: value for name, value in palette._asdict().items() if isinstance(value, str)}
-    for mark, (strong, pale) in palette.marks.items():
-        colours |= {str(mark): strong, f"{mark}-pale": pale}
-    variables = "".join(f"--md-{name}:{value};" for name, value in colours.items())
+def _theme(palette: dict[str, str], scope: str, scheme: str) -> str:
+    variables = "".join(f"--md-{name}:{value};" for name, value in palette.items())
     return f"{scope}{{{variables}color-scheme:{scheme}}}{stylesheet(palette, scope)}"
 
 

@@ -13,7 +13,7 @@ from dedup_core.model.verdict import Verdict
 from nbext.files import write_whole
 from nbext.view import assets, payload
 from nbext.view.payload import Json
-from nbext.view.session import Session, file_of
+from nbext.view.session import Session
 
 MAX_BYTES = 2_700_000
 DRAWN_FINDINGS = 10
@@ -88,9 +88,9 @@ def _answers(session: Session, first: int, passes: list[str] | None) -> Iterator
 
 def _scene(explorer: Explorer, scene: Scene) -> Json:
     """A scene with all that the widget would ask the kernel for later."""
-    is_small = sum(len(picture.drawing.body) for picture in scene.pictures) < MAX_TEXT / 2
+    is_small = sum(len(picture.svg) for picture in scene.pictures) < MAX_TEXT / 2
     return {
         **payload.scene_json(explorer, scene, with_rows=True),
         "steps": [payload.step_json(explorer, index) for index in explorer.steps_in(scene)[:MAX_STEPS]],
-        "files": {file_format: file_of(scene, file_format) for file_format in ("svg", "dot") if is_small},
+        "files": {file_format: scene.file(file_format) for file_format in ("svg", "dot") if is_small},
     }

@@ -7,8 +7,9 @@ from typing import Any
 from dedup_core.compare.changes import ops_of
 from dedup_core.compare.findings import Finding, declined_by_reason
 from dedup_core.graph.content.explorer import Explorer
-from dedup_core.graph.draw.export import legend
-from dedup_core.graph.draw.scene import Panel, Picture, Scene, View
+from dedup_core.graph.draw.model import Panel
+from dedup_core.graph.draw.scene import Scene, View, legend
+from dedup_core.graph.draw.svg import Picture
 from dedup_core.model.trace import Missed
 from dedup_core.model.words import clip, without_folders
 
@@ -38,13 +39,12 @@ def scene_json(explorer: Explorer, scene: Scene, with_rows: bool) -> Json:
 
 def rows_json(explorer: Explorer, scene: Scene) -> list[list[Any]]:
     """Each row of the diff: sign, text, op, and the op's line in the user's text."""
-    rows, numbered = explorer.rows(scene), set()
-    found: list[list[Any]] = []
+    rows, numbered, found = explorer.rows(scene), set[int](), list[list[Any]]()
     for sign, text, op in rows[:MAX_ROWS]:
-        is_first = op is not None and sign != "+" and op not in numbered
-        found.append([sign, text, op, explorer.line(op) if is_first and op is not None else None])
-        if is_first:
+        found.append([sign, text, op, None])
+        if op is not None and sign != "+" and op not in numbered:
             numbered.add(op)
+            found[-1][-1] = explorer.line(op)
     if len(rows) > MAX_ROWS:
         found.append(["…", f"{len(rows) - MAX_ROWS:,} more lines are hidden", None, None])
     return found
@@ -114,13 +114,9 @@ def _finding(explorer: Explorer, index: int, finding: Finding) -> Json:
 
 def _panel(panel: Panel, picture: Picture) -> Json:
     return {
+        **picture._asdict(),
         "side": panel.side,
-        "title": panel.title,
-        "caption": picture.caption,
-        "svg": picture.drawing.body,
-        "width": picture.drawing.width,
-        "height": picture.drawing.height,
-        "folded": panel.graph.folded,
-        "plumbing": panel.graph.hides_plumbing,
-        "details": {key: list(details) for key, details in panel.details.items()},
+        "folded": panel.folded,
+        "plumbing": any(box.head_beside for frame in panel.frames for box in frame.boxes()),
+        "details": {node.key: [node.counterparts, node.places, node.can_enter] for node in panel.nodes()},
     }

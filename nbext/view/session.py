@@ -7,8 +7,7 @@ from typing import Any, cast
 from dedup_core import DedupError, Result
 from dedup_core.graph import explore
 from dedup_core.graph.content.explorer import SMALL, Explorer
-from dedup_core.graph.draw.export import dot_of, svg_of
-from dedup_core.graph.draw.scene import HARD_LIMIT, Scene, View
+from dedup_core.graph.draw.scene import HARD_LIMIT, View
 from dedup_core.model.verdict import Verdict
 from dedup_core.model.words import without_folders
 from dedup_core.passes.registry import pass_names
@@ -22,15 +21,10 @@ class Session:
     def __init__(
         self, result: Result, focus: str | None, max_nodes: int | None, verdict: Verdict | None
     ) -> None:
-        self.result = result
-        self.verdict = verdict
-        self.max_nodes = max_nodes
+        self.result, self.verdict, self.max_nodes, self.focused = result, verdict, max_nodes, bool(focus)
         self.explorer = explore(result, max_nodes, focus)
         self.scene = self.explorer.opening(focus)
-        self.focused = bool(focus)
-        self.piece = next(
-            (i for i, piece in enumerate(result.pieces) if piece.outcome is self.explorer.result), 0
-        )
+        self.piece = [piece.outcome for piece in result.pieces].index(_result(self.explorer))
         self._other: tuple[object, Explorer] | None = None
 
     @cached_property
@@ -55,15 +49,15 @@ class Session:
             case "rows":
                 return payload.rows_json(explorer, explorer.scene(payload.view_from(question["view"])))
             case "file":
-                return file_of(explorer.scene(payload.view_from(question["view"])), question["format"])
-        scene = _scene_json(explorer, explorer.scene(_view(explorer, question)))
+                return explorer.scene(payload.view_from(question["view"])).file(question["format"])
+        with_rows = len(explorer.diff.before.kinds) <= SMALL  # The diff prints it all, so a large one waits.
+        scene = payload.scene_json(explorer, explorer.scene(_view(explorer, question)), with_rows)
         return {**scene, "step": payload.step_json(explorer, question["index"])} if kind == "step" else scene
 
     def explorer_for(self, piece: int, passes: list[str] | None = None) -> Explorer:
         """Only the first and the latest are kept: each holds two snapshots."""
-        options = (
-            self.result.options if passes is None else replace(self.result.options, passes=tuple(passes))
-        )
+        options = self.result.options
+        options = options if passes is None else replace(options, passes=tuple(passes))
         if (piece, options) == (self.piece, self.result.options):
             return self.explorer
         if self._other is None or self._other[0] != (piece, options):
@@ -75,7 +69,7 @@ class Session:
 
     def report(self, explorer: Explorer, piece: int) -> Json:
         result, is_first, ops = _result(explorer), explorer is self.explorer, len(explorer.diff.before.kinds)
-        scene = self.scene if is_first else explorer.opening()
+        scene, is_large = self.scene if is_first else explorer.opening(), explorer.whole is None
         chosen = self.result.options.passes  # Switching a pass back on keeps their order.
         in_order = dict.fromkeys([*(chosen if len(chosen) > 1 else ()), *pass_names()])
         return {
@@ -83,12 +77,10 @@ class Session:
             "summary": without_folders(result.summary()),
             "passes": [[name, name in result.options.passes] for name in in_order],
             "steps": len(result.rewrites),
-            "whole": explorer.whole is not None and scene.view.ops is None,
+            "whole": not is_large and scene.view.ops is None,
             "drawable": scene.view.ops is not None and ops <= HARD_LIMIT,
-            "large": explorer.whole is None,
-            "chosen": 0
-            if explorer.whole is None and explorer.findings and not (is_first and self.focused)
-            else None,
+            "large": is_large,
+            "chosen": 0 if is_large and explorer.findings and not (is_first and self.focused) else None,
             "findings": payload.findings_json(explorer),
             "declined": payload.declined_json(result.missed, explorer),
             "diffOpen": ops <= SMALL,
@@ -97,14 +89,8 @@ class Session:
         }
 
     def _choices(self, piece: int) -> Json:
-        titles = [
-            [payload.sentence(each.title), isinstance(each.outcome, Result)] for each in self.result.pieces
-        ]
+        titles = [[payload.sentence(title), isinstance(each, Result)] for title, each in self.result.pieces]
         return {"piece": piece, "pieces": titles}
-
-
-def file_of(scene: Scene, file_format: str) -> str:
-    return dot_of(scene) if file_format == "dot" else svg_of(scene.pictures, scene.marks)
 
 
 def _result(explorer: Explorer) -> Result:
@@ -126,11 +112,6 @@ def _view(explorer: Explorer, question: Json) -> View:
             return explorer.view_of_op(index)
     view = payload.view_from(question["view"])
     return explorer.expand(view, index) if kind == "expand" else explorer.enter(view, index)
-
-
-def _scene_json(explorer: Explorer, scene: Scene) -> Json:
-    """A large module's diff has to print it all, so it waits until the user opens it."""
-    return payload.scene_json(explorer, scene, with_rows=len(explorer.diff.before.kinds) <= SMALL)
 
 
 def _verdict(verdict: Verdict) -> Json:

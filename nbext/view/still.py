@@ -7,8 +7,7 @@ import base64
 from html import escape
 from typing import Any
 
-from dedup_core.graph.draw.export import document, legend, svg_of
-from dedup_core.model.words import without_folders
+from dedup_core.graph.draw.scene import document, legend, svg_of
 from nbext.view.payload import Json
 from nbext.view.session import Session
 
@@ -18,22 +17,15 @@ MAX_LINES = 6
 class Still:
     def __init__(self, session: Session) -> None:
         report = session.opening
-        self.text = without_folders(session.result.summary())
-        self.html = "".join(
-            [_paragraph(self.text), _verdict(report), _title(report), _pictures(session), _lists(report)]
-        )
+        pieces, index, verdict = report["pieces"], report["piece"], report["verdict"]
+        self.text: str = report["summary"]
+        title = len(pieces) > 1 and f"Piece {index + 1} of {len(pieces)}: {pieces[index][0]}"
+        paragraphs = filter(None, [self.text, verdict and f"Check: {verdict['text']}", title])
+        self.html = "".join(f"<p>{_text(each)}</p>" for each in paragraphs)
+        self.html += _pictures(session) + _lists(report)
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         return {"text/html": f'<div class="md-still">{self.html}</div>', "text/plain": self.text}
-
-
-def _title(report: Json) -> str:
-    pieces, index = report["pieces"], report["piece"]
-    return _paragraph(f"Piece {index + 1} of {len(pieces)}: {pieces[index][0]}") if len(pieces) > 1 else ""
-
-
-def _verdict(report: Json) -> str:
-    return _paragraph(f"Check: {report['verdict']['text']}") if report["verdict"] else ""
 
 
 def _pictures(session: Session) -> str:
@@ -52,9 +44,8 @@ def _pictures(session: Session) -> str:
 
 def _lists(report: Json) -> str:
     findings = [_finding(row, report["large"]) for row in report["findings"]["rows"]]
-    declined = [
-        f"Why not {row['names']}? {row['reason']}" for group in report["declined"] for row in group["rows"]
-    ]
+    records = (row for group in report["declined"] for row in group["rows"])
+    declined = [f"Why not {row['names']}? {row['reason']}" for row in records]
     totals = (report["findings"]["total"], sum(group["count"] for group in report["declined"]))
     items = []
     for lines, total in zip((findings, declined), totals, strict=True):
@@ -72,10 +63,6 @@ def _finding(row: Json, is_large: bool) -> str:
 def _image(svg: str, description: str, style: str) -> str:
     data = base64.b64encode(svg.encode()).decode()
     return f'<img alt="{escape(description)}" style="{style}" src="data:image/svg+xml;base64,{data}">'
-
-
-def _paragraph(text: str) -> str:
-    return f"<p>{_text(text)}</p>"
 
 
 def _text(text: str) -> str:

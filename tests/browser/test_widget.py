@@ -5,13 +5,8 @@ from playwright.sync_api import expect
 
 from tests.browser.parts import assert_readable, assert_theme, has_class, node, press, saved, shown
 from tests.graph.programs import BLOCKED, FUSIBLE, HOSTILE, SWAPPED, hlo_reduces, model
+from tests.worker.programs import SLOW
 
-SLOW = """
-import time
-result = dedup_core.dedup("%x = arith.addi %a, %a : i32")
-result.check = lambda: [time.sleep(0.01) for _ in range(60000)]
-nbext.show(result)
-"""
 CELLS = {
     "load": "%load_ext nbext\nimport dedup_core, nbext",
     "small": f"%%mlir_dedup{SWAPPED}",
@@ -22,7 +17,7 @@ CELLS = {
     "hlo": f"%%mlir_dedup -p merge\n{hlo_reduces(3)}",
     "pieces": f"%%mlir_dedup{SWAPPED}// -----\nfunc.func @broken(\n// -----{BLOCKED}",
     "hostile": f"%%mlir_dedup{HOSTILE}",
-    "slow": SLOW,
+    "slow": f"%%mlir_dedup\n{SLOW}",
     "twenty": f"for _ in range(20):\n    display(nbext.show(dedup_core.dedup({SWAPPED!r})))",
 }
 

@@ -4,10 +4,9 @@ import math
 from itertools import combinations
 from xml.etree import ElementTree
 
-from dedup_core.graph.draw.export import svg_of
 from dedup_core.graph.draw.layout import lay_out
-from dedup_core.graph.draw.model import Box, Frame
-from dedup_core.graph.draw.svg import size_of
+from dedup_core.graph.draw.model import Frame
+from dedup_core.graph.draw.scene import svg_of
 
 
 def overlap(a, b, slack=1):
@@ -18,11 +17,11 @@ def overlap(a, b, slack=1):
 def assert_tidy(scene):
     """It is well-formed SVG, no nodes overlap, each box covers its own nodes only, and no edge is lost."""
     ElementTree.fromstring(svg_of(scene.pictures, scene.marks))
-    for frame in (frame for panel in scene.panels for frame in panel.graph.frames):
-        layout = lay_out(frame, size_of, math.inf)
+    for frame in (frame for panel in scene.panels for frame in panel.frames):
+        layout = lay_out(frame, math.inf)
         for (first, a), (second, b) in combinations(layout.nodes.items(), 2):
             assert not overlap(a, b), f"{first} overlaps {second}"
-        for box in (item for item in frame.contents() if isinstance(item, Box)):
+        for box in frame.boxes():
             own = {node.key for node in Frame(None, [box]).nodes()}
             covered = {key for key, rect in layout.nodes.items() if overlap(rect, layout.boxes[box.head.key])}
             assert covered == own, f"box {box.head.key} covers {covered}, not {own}"

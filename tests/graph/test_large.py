@@ -18,7 +18,7 @@ def explorer():
 
 
 def names(explorer, view):
-    return {node.name or node.title for node in explorer.scene(view).panels[0].graph.nodes()}
+    return {node.name or node.title for node in explorer.scene(view).panels[0].nodes()}
 
 
 def test_findings_are_ranked_and_trivia_folded(explorer):
@@ -51,19 +51,19 @@ def test_a_saving_counts_each_trip_and_each_call():
 def test_it_opens_on_the_best_finding_and_says_what_is_hidden(explorer):
     scene = explorer.opening()
     assert {"%p30", "%q30"} <= names(explorer, scene.view)
-    drawn = sum(node.key.isdecimal() for node in scene.panels[0].graph.nodes())
+    drawn = sum(node.key.isdecimal() for node in scene.panels[0].nodes())
     assert scene.pictures[0].caption == f"365 ops, {365 - drawn} hidden"
-    assert any(node.more for node in scene.panels[0].graph.nodes())
+    assert any(node.more for node in scene.panels[0].nodes())
 
 
 def test_expanding_adds_neighbours_and_stays_within_the_limit(explorer):
     view = explorer.opening().view
     for _ in range(25):
-        nodes = [node for node in explorer.scene(view).panels[0].graph.nodes() if node.more]
+        nodes = [node for node in explorer.scene(view).panels[0].nodes() if node.more]
         wider = explorer.expand(view, int(nodes[-1].key))
         assert names(explorer, wider) != names(explorer, view)
         view = wider
-    assert all(len(panel.graph.ids()) <= explorer.max_nodes + 1 for panel in explorer.scene(view).panels)
+    assert all(len(panel.ids()) <= explorer.max_nodes + 1 for panel in explorer.scene(view).panels)
 
 
 def test_a_call_can_be_entered(explorer):
@@ -129,7 +129,7 @@ def test_a_dense_graph_loses_its_longest_edges_and_says_so():
         operands = [f"%v{j}" for j in range(i)]
         lines.append(f'%v{i} = "my.op"({", ".join(operands)}) : ({", ".join(["i32"] * i)}) -> i32')
     (picture,) = explore(dedup("\n".join(lines), []), max_nodes=200).opening().pictures
-    assert picture.drawing.body.count("data-ends") <= layout.MAX_EDGES
+    assert picture.svg.count("data-ends") <= layout.MAX_EDGES
     assert re.search(r"[\d,]+ long edges hidden", picture.caption)
 
 
@@ -141,7 +141,7 @@ def test_deep_nesting_draws_a_bounded_picture():
     scene = explorer.opening()
     assert_tidy(scene)
     assert {"%x", "%y"} <= names(explorer, scene.view)
-    assert scene.panels[0].graph.weight <= explorer.max_nodes
+    assert scene.panels[0].weight <= explorer.max_nodes
 
 
 @pytest.mark.parametrize("path", outside_inputs("jax/gpt12l_train.mlir"), ids=lambda path: path.stem)

@@ -11,7 +11,7 @@ from tests.support import CASES
 
 
 def labels(source, passes=None):
-    return [[" | ".join(node.text) for node in panel.graph.nodes()] for panel in scene(source, passes).panels]
+    return [[" | ".join(node.text) for node in panel.nodes()] for panel in scene(source, passes).panels]
 
 
 def scene(source, passes=None):
@@ -27,7 +27,7 @@ def test_a_duplicate_names_its_survivor_and_shows_the_swap():
 
 
 def test_operands_enter_from_left_to_right():
-    frame = scene(SWAPPED).panels[0].graph.frames[0]
+    frame = scene(SWAPPED).panels[0].frames[0]
     keys = {node.text[0].split()[0].rstrip(":"): node.key for node in frame.nodes()}
     ports = {(edge.source, edge.target): edge.port for edge in frame.edges if edge.is_drawn}
     assert [ports[keys["%a"], keys["%ab"]], ports[keys["%a"], keys["%ba"]]] == [0, 1]
@@ -64,7 +64,7 @@ def test_hlo_is_drawn_as_a_call_graph():
 
 
 def test_a_fused_loop_holds_its_ops_and_no_slices():
-    (frame,) = scene(FUSIBLE).panels[1].graph.frames
+    (frame,) = scene(FUSIBLE).panels[1].frames
     (loop,) = [item for item in frame.items if isinstance(item, Box)]
     assert (loop.head.title, loop.head.fate.note) == ("scf.forall", "+ new")
     assert [(node.name, node.fate.mark) for node in loop.items] == [("%e", "moved"), ("%sum", "moved")]
@@ -76,9 +76,9 @@ def test_a_fused_loop_holds_its_ops_and_no_slices():
 
 def test_looking_inside_a_fused_loop_shows_its_slices():
     explorer = explore(dedup(FUSIBLE))
-    (loop,) = [node for node in explorer.whole.panels[1].graph.nodes() if node.title == "scf.forall"]
+    (loop,) = [node for node in explorer.whole.panels[1].nodes() if node.title == "scf.forall"]
     opened = explorer.enter(explorer.whole.view, int(loop.key))
-    assert "tensor.extract_slice" in [node.title for node in explorer.scene(opened).panels[1].graph.nodes()]
+    assert "tensor.extract_slice" in [node.title for node in explorer.scene(opened).panels[1].nodes()]
     assert explorer.enter(opened, int(loop.key)) == explorer.whole.view
 
 
@@ -103,9 +103,7 @@ def test_a_recomputed_op_says_so():
 
 
 def test_all_reduces_stand_out_with_their_bytes():
-    found = [
-        [n for n in panel.graph.nodes() if n.kind == "collective"] for panel in scene(ALL_REDUCES).panels
-    ]
+    found = [[n for n in panel.nodes() if n.kind == "collective"] for panel in scene(ALL_REDUCES).panels]
     assert [[node.lines[-1] for node in nodes] for nodes in found] == [["sends 1000 B"] * 2, ["sends 1000 B"]]
 
 
@@ -115,7 +113,7 @@ def test_an_unchanged_program_is_drawn_once():
 
 
 def test_a_store_is_kept_between_the_loads_around_it():
-    (frame,) = scene(BLOCKED).panels[0].graph.frames
+    (frame,) = scene(BLOCKED).panels[0].frames
     names = {node.key: node.name or node.title for node in frame.nodes()}
     order = {(names[edge.source], names[edge.target]) for edge in frame.edges if not edge.is_drawn}
     assert {("%old", "memref.store"), ("memref.store", "%again")} <= order
@@ -124,8 +122,8 @@ def test_a_store_is_kept_between_the_loads_around_it():
 def test_a_step_shows_the_program_just_before_and_after_it():
     explorer = explore(dedup(SWAPPED))
     before, after = explorer.scene(explorer.view_of_step(1)).panels
-    assert (before.title, before.graph.total, after.graph.total) == ("Before step 2", 12, 9)
-    assert [node.text[-1] for node in before.graph.nodes() if node.fate.words] == [
+    assert (before.title, before.total, after.total) == ("Before step 2", 12, 9)
+    assert [node.text[-1] for node in before.nodes() if node.fate.words] == [
         "✓ kept",
         "− same as @first",
     ]
@@ -133,8 +131,8 @@ def test_a_step_shows_the_program_just_before_and_after_it():
 
 def test_a_survivor_lists_every_place_that_it_stands_for():
     after = scene(SWAPPED).panels[1]
-    (survivor,) = [node for node in after.graph.nodes() if node.name == "%ab"]
-    assert after.details[survivor.key].places == ["line 3", "line 4"]
+    (survivor,) = [node for node in after.nodes() if node.name == "%ab"]
+    assert survivor.places == ["line 3", "line 4"]
 
 
 @pytest.mark.parametrize("case", sorted(CASES.glob("*.mlir")), ids=lambda path: path.stem)

@@ -37,7 +37,7 @@ def test_names_are_found_in_any_syntax():
 
 
 def test_blocks_keep_their_labels():
-    assert "^done" in [node.title for node in explore(dedup(SYNTAX, [])).opening().panels[0].graph.nodes()]
+    assert "^done" in [node.title for node in explore(dedup(SYNTAX, [])).opening().panels[0].nodes()]
 
 
 def test_the_diff_has_only_the_lines_that_changed():

@@ -6,7 +6,8 @@ from dedup_core.compare.changes import Fate, Mark
 from dedup_core.compare.names import Names, short_name, short_type, symbol
 from dedup_core.graph.content.folding import Folding
 from dedup_core.graph.content.labels import contents_of, op_node
-from dedup_core.graph.draw.model import Box, Edge, Frame, Graph, Node
+from dedup_core.graph.draw.model import Box, Edge, Frame, Node, Panel
+from dedup_core.model.diff import Side
 from dedup_core.model.kinds import Regions, Role
 from dedup_core.model.snapshot import Block, Op, Value
 from dedup_core.model.words import clip
@@ -21,7 +22,6 @@ MAX_MOVE_NOTES = 5
 class Builder:
     def __init__(self, folding: Folding, names: Names, fate_of: Callable[[int], Fate], whole: bool) -> None:
         self.folding, self.names, self.fate_of, self.whole = folding, names, fate_of, whole
-        self.graph = Graph([], names.snapshot.size, 0)
         self.nodes: dict[Op, Node] = {}
         self.frames: dict[Op, Frame] = {}
         self.groups: dict[Block, Frame | Box] = {}
@@ -30,7 +30,7 @@ class Builder:
         self.boxes: dict[Op, Box] = {}
         self.arguments: dict[str, Node] = {}
 
-    def build(self, ops: Iterable[Op]) -> Graph:
+    def build(self, ops: Iterable[Op], side: Side, title: str) -> Panel:
         """The graph of the given ops, with the ops around them as boxes and frames."""
         drawn: dict[Op, None] = {}
         for op in map(self.folding.host, ops):
@@ -43,13 +43,15 @@ class Builder:
             self._connect(op)
         for block, members in self.members.items():
             self._order(block, members)
-        self._note_folded(drawn)
         moved = [node for node in self.nodes.values() if node.fate.mark is Mark.MOVED]
         for node in moved if len(moved) > MAX_MOVE_NOTES else ():
             node.fate = Fate(Mark.MOVED)
-        self.graph.frames = [frame for frame in self.frames.values() if frame.head or frame.items]
-        self.graph.frames.sort(key=lambda frame: frame.head is None)
-        return self.graph
+        frames = [frame for frame in self.frames.values() if frame.head or frame.items]
+        frames.sort(key=lambda frame: frame.head is None)
+        folded = {inner.id: str(op.id) for op in drawn for inner in self._folded_into(op)}
+        total = self.names.snapshot.size
+        shown = total if self.whole else max(len(drawn) - 1, 0) + len(folded)
+        return Panel(side, title, frames, total, shown, folded=folded)
 
     def _around(self, op: Op) -> list[Op]:
         """The frames around an op and the innermost boxes, outermost first."""
@@ -75,7 +77,7 @@ class Builder:
         if op.kind.role is Role.SYMBOL_TABLE and fate.mark is Mark.PLAIN:
             return None
         scopes = [symbol(scope) for scope in op.ancestors() if scope.id]
-        title = "::".join(filter(None, [*scopes[::-1], symbol(op) or short_name(op.name)]))
+        title = "::".join(filter(None, [*scopes[::-1], symbol(op) or short_name(op)]))
         lines = () if has_contents else (contents_of(op) if op.blocks else "declaration",)
         return Node(str(op.id), clip(title, 40), lines=lines, fate=fate)
 
@@ -106,15 +108,10 @@ class Builder:
         has_room = len(op.operands) <= MAX_OPERANDS and len(self.arguments) <= len(self.nodes)
         with_arguments = self.whole or (has_room and op not in self.boxes)
         for port, value in self.folding.inputs(op):
-            source = value.producer
-            if source is not None:
-                # Only an op of an unknown dialect can be a frame and yet use a value from outside.
-                is_near = source.parent == op.parent or source.frame == op.frame
-                keys = self._outlets(source) if is_near else []
-            elif with_arguments:
-                keys = self._argument(value, op)
-            else:
-                keys = []
+            if (source := value.producer) is None:
+                keys = self._argument(value, op) if with_arguments else []
+            else:  # Only an op of an unknown dialect can be a frame and yet use a value from outside.
+                keys = self._outlets(source) if source.parent == op.parent or source.frame == op.frame else []
             for key in keys:
                 self._edge(op, Edge(key, node.key, port))
                 self._keep_above_boxes(key, op)
@@ -147,11 +144,8 @@ class Builder:
             return []
         if self.folding.hides_slices(owner) or (owner.kind.indexed and value.index == 0):
             # The loop's node names its induction variable, and every access would have an edge from it.
-            return (
-                []
-                if (user.kind.reads or user.kind.writes) and not user.kind.opaque
-                else [self.nodes[owner].key]
-            )
+            is_access = (user.kind.reads or user.kind.writes) and not user.kind.opaque
+            return [] if is_access else [self.nodes[owner].key]
         key = f"{owner.id}.{block.index}.{value.index}"
         if key not in self.arguments:
             node = Node(key, clip(self.names.value(value), 16), lines=(short_type(value),), kind="argument")
@@ -159,11 +153,11 @@ class Builder:
                 node.title, node.lines = f"{node.title}: {node.lines[0]}", ()
             self.arguments[key] = node
             group = self._group(block)
-            group.items.insert(sum(_is_earlier_argument(item, key) for item in group.items), node)
+            earlier = (item for item in group.items if isinstance(item, Node) and item.kind == "argument")
+            group.items.insert(sum(int(item.key.rpartition(".")[2]) < value.index for item in earlier), node)
             if isinstance(group, Box):
-                self._edge(
-                    user, Edge(group.head.key, key, kind="order" if "." in group.head.key else "refers")
-                )
+                head = group.head.key
+                self._edge(user, Edge(head, key, kind="order" if "." in head else "refers"))
         return [key]
 
     def _order(self, block: Block, members: list[Op]) -> None:
@@ -208,22 +202,11 @@ class Builder:
     def _edge(self, op: Op, edge: Edge) -> None:
         self.frames[op.frame].edges.append(edge)
 
-    def _note_folded(self, drawn: dict[Op, None]) -> None:
-        for op in drawn:
-            inside = [inner for child in self._folded_into(op) for inner in child.walk()]
-            inside += self.folding.leaves(op) if op in self.nodes else ()
-            self.graph.folded |= {inner.id: str(op.id) for inner in inside}
-        self.graph.shown = self.graph.total if self.whole else max(len(drawn) - 1, 0) + len(self.graph.folded)
-
     def _folded_into(self, op: Op) -> list[Op]:
-        children = (child for block in ([] if op.is_frame else op.blocks) for child in block.ops)
-        if self.folding.is_closed(op):
-            return list(children)
-        candidates = (child for child in children if self.folding.hides_slices(op) or child.kind.terminator)
-        return [child for child in candidates if self.folding.host(child) == op]
-
-
-def _is_earlier_argument(item: Node | Box, key: str) -> bool:
-    if not isinstance(item, Node) or item.kind != "argument":
-        return False
-    return int(item.key.rpartition(".")[2]) < int(key.rpartition(".")[2])
+        folding = self.folding
+        children = [child for block in ([] if op.is_frame else op.blocks) for child in block.ops]
+        if not folding.is_closed(op):
+            candidates = (child for child in children if folding.hides_slices(op) or child.kind.terminator)
+            children = [child for child in candidates if folding.host(child) == op]
+        inside = [inner for child in children for inner in child.walk()]
+        return inside + (folding.leaves(op) if op in self.nodes else [])

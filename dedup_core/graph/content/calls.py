@@ -1,4 +1,4 @@
-"""Explores an HLO module as a call graph. Ids are those of computations."""
+"""Answers the explorer's questions about HLO, with call graphs. Ids are those of computations."""
 
 import re
 from collections import Counter, defaultdict
@@ -10,14 +10,13 @@ from dedup_core.compare.changes import Fate, Mark
 from dedup_core.compare.findings import Finding
 from dedup_core.compare.text_diff import MAX_COLUMNS, Line, Row, line_diff
 from dedup_core.graph.content.explorer import MAX_MATCHES, MAX_PLACES, Explorer
-from dedup_core.graph.draw.model import Edge, Frame, Graph, Node
-from dedup_core.graph.draw.scene import Details, Panel, Scene, View
+from dedup_core.graph.draw.model import Edge, Frame, Node, Panel
+from dedup_core.graph.draw.scene import Scene, View
 from dedup_core.model.diff import Run, Side
-from dedup_core.model.snapshot import Op, Snapshot
-from dedup_core.model.text import Text
+from dedup_core.model.snapshot import Op
 from dedup_core.model.words import clip, plural, without_folders
 
-SHOWN_TWINS = 2
+SHOWN_DUPLICATES = 2
 SHOWN_LINES = 12
 """Of a large computation, in a partial diff."""
 
@@ -25,8 +24,7 @@ SHOWN_LINES = 12
 class Calls(Explorer):
     def __init__(self, result: Run, max_nodes: int) -> None:
         super().__init__(result, max_nodes)
-        self._before, self._after, self._mapping = self.diff.before, self.diff.after, self.diff.mapping
-        self._computations = _inside(self._before[0])
+        self._mapping, self._computations = self.diff.mapping, _inside(self._input[0])
         self._neighbours: dict[int, list[int]] = defaultdict(list)
         """Callers first, since a computation's callers come after it."""
         for caller in reversed(self._computations):
@@ -34,56 +32,39 @@ class Calls(Explorer):
                 self._neighbours[caller.id].append(callee)
                 self._neighbours[callee].append(caller.id)
 
-    def scene(self, view: View) -> Scene:
-        numbers = [each.id for each in self._computations] if view.ops is None else list(view.ops)
-        heirs = list(dict.fromkeys(self._heir(number) for number in numbers))
-        before = Panel("before", "Before", self._graph(self._before, numbers, merged=False))
-        after = Panel("after", "After", self._graph(self._after, heirs, merged=True))
-        before.details = {str(n): Details([str(self._heir(n))], self._places([n])) for n in numbers}
-        for number in heirs:
-            origins = self._mapping.origins(number)[:MAX_PLACES]
-            after.details[str(number)] = Details(list(map(str, origins)), self._places(origins))
-        return self._scene_of(view, before, after)
-
     def rows(self, scene: Scene | None) -> list[Row]:
         if scene is None or scene.view.ops is None:
             return line_diff(self._lines("before", None), self._lines("after", None))
-        olds, news = (scene.panels[index].graph.ids() for index in (0, -1))
-        names = [self._before[number].symbol for number in olds]
+        olds, news = scene.panels[0].ids(), scene.panels[-1].ids()
+        names = [self._input[number].symbol for number in olds]
         pattern = re.compile(rf"(?<![\w.-])(?:{'|'.join(map(re.escape, names))})(?![\w.-])")
-        texts = self._texts("before")
-        rows = {number: _telling_rows(texts[number], pattern) for number in olds | news}
+        rows = {number: _telling_rows(self._texts["before"][number], pattern) for number in olds | news}
         before, after = ({number: rows[number] for number in drawn} for drawn in (olds, news))
         return line_diff(self._lines("before", before), self._lines("after", after))
 
     def view_of_op(self, number: int) -> View:
-        number = number or next(each.id for each in self._computations if each.id not in self._before.private)
+        number = number or next(each.id for each in self._computations if each.id not in self._input.private)
         return self.expand(View((number,)), number)
 
     def expand(self, view: View, number: int) -> View:
         if view.ops is None:
             return view
-        near = (
-            other for old in self._mapping.origins(number) or (number,) for other in self._neighbours[old]
-        )
+        origins = self._mapping.origins(number) or (number,)
+        near = (other for old in origins for other in self._neighbours[old])
         fresh = list(dict.fromkeys(other for other in near if other not in view.ops))[:4]
         return replace(view, ops=(*view.ops, *fresh)[-self.max_nodes :])
 
-    def enter(self, view: View, number: int) -> View:
-        return self.expand(view, number)
+    enter = expand
 
     def search(self, query: str) -> list[tuple[int, str]]:
         query, found = query.strip().lstrip("%@"), []
         for each in self._computations:
             if query in each.symbol or any(query in (one.symbol, one.name) for one in _inside(each)):
                 found.append((each.id, f"{clip(each.symbol, 80)}, line {self.line(each.id)}"))
-        return sorted(found, key=lambda match: self._before[match[0]].symbol != query)[:MAX_MATCHES]
+        return sorted(found, key=lambda match: self._input[match[0]].symbol != query)[:MAX_MATCHES]
 
     def name(self, number: int) -> str:
-        return clip(self._before[number].symbol, 30)
-
-    def line(self, number: int) -> int | None:
-        return Text(self._before).line(number)
+        return clip(self._input[number].symbol, 30)
 
     def _whole_view(self) -> View | None:
         """A call graph is flat and wide, so fewer of its nodes fit."""
@@ -94,11 +75,11 @@ class Calls(Explorer):
         groups: dict[int, Finding] = {}
         for index, step in enumerate(self.diff.steps):
             (kept,) = step.kept
-            title = f"{step.rule} {self.name(kept)} {_contents(self._before[kept])}"
+            title = f"{step.rule} {self.name(kept)} {_contents(self._input[kept])}"
             finding = groups.setdefault(kept, Finding(step.pass_name, title, step.reason, (kept,)))
             finding.steps.append(index)
             finding.count += 1
-            finding.example = (*finding.example, *step.removed)[: SHOWN_TWINS + 1]
+            finding.example = (*finding.example, *step.removed)[: SHOWN_DUPLICATES + 1]
         return sorted(groups.values(), key=lambda finding: -finding.count)
 
     def _around(self, seeds: Sequence[int]) -> View:
@@ -108,38 +89,44 @@ class Calls(Explorer):
     def _symbols(self) -> list[str]:
         return [self.name(each.id) for each in reversed(self._computations)]
 
-    def _heir(self, number: int) -> int:
-        return self._mapping.survivors(number)[0]
+    def _panels(self, view: View) -> tuple[Panel, Panel]:
+        olds = [each.id for each in self._computations] if view.ops is None else list(view.ops)
+        news = list(dict.fromkeys(self._mapping.survivors(number)[0] for number in olds))
+        return self._call_graph("before", olds), self._call_graph("after", news)
 
-    def _places(self, numbers: Sequence[int]) -> list[str]:
-        return [f"line {self.line(number)}: {self.name(number)}" for number in numbers]
-
-    def _graph(self, side: Snapshot, numbers: list[int], merged: bool) -> Graph:
-        frame, drawn = Frame(None), set(numbers)
-        for number in numbers:
-            callees, lines = _callees(side[number]), (side[number].subject, _contents(side[number]))
-            node = Node(str(number), self.name(number), "", lines, self._fate(number, merged), "computation")
-            node.more = len(set(callees) - drawn)
+    def _call_graph(self, side: Side, numbers: list[int]) -> Panel:
+        frame, drawn, snapshot = Frame(None), set(numbers), getattr(self.diff, side)
+        survivors = self._mapping.survivors
+        for op in map(snapshot.__getitem__, numbers):
+            callees, origins = _callees(op), self._mapping.origins(op.id)[:MAX_PLACES]
+            own, others = (origins, origins) if side == "after" else ([op.id], survivors(op.id))
+            lines, fate = (op.subject, _contents(op)), self._fate(op.id, side)
+            node = Node(str(op.id), self.name(op.id), "", lines, fate, "computation")
+            node.more, node.counterparts = len(set(callees) - drawn), list(map(str, others))
+            node.places = [f"line {self.line(number)}: {self.name(number)}" for number in own]
             frame.items.append(node)
             frame.edges += [Edge(node.key, str(callee)) for callee in callees if callee in drawn]
-        return Graph([frame], len(_inside(side[0])), len(numbers), "computation")
+        return Panel(side, side.title(), [frame], len(_inside(snapshot[0])), len(numbers), "computation")
 
-    def _fate(self, number: int, merged: bool) -> Fate:
-        if (heir := self._heir(number)) != number:
-            return Fate(Mark.REMOVED, f"same as {clip(self.name(heir), 16)}")
+    def _fate(self, number: int, side: Side) -> Fate:
+        if (survivor := self._mapping.survivors(number)[0]) != number:
+            return Fate(Mark.REMOVED, f"same as {clip(self.name(survivor), 16)}")
         if (count := len(self._mapping.origins(number))) > 1:
-            return Fate(Mark.KEPT, f"kept ×{count:,}" if merged else f"kept, 1 of {count:,}")
+            return Fate(Mark.KEPT, f"kept ×{count:,}" if side == "after" else f"kept, 1 of {count:,}")
         return Fate()
 
-    def _texts(self, side: Side) -> dict[int, list[str]]:
-        texts = defaultdict(list)
-        for number, text in self.result.listing(side).lines:
-            texts[number].append(text)
+    @cached_property
+    def _texts(self) -> dict[Side, dict[int, list[str]]]:
+        """The lines of each computation."""
+        texts: dict[Side, dict[int, list[str]]] = {"before": defaultdict(list), "after": defaultdict(list)}
+        for side, state in zip(texts, (self._first, self._last), strict=True):
+            for number, text in state.listing.printed_lines:
+                texts[side][number].append(text)
         return texts
 
     def _lines(self, side: Side, wanted: dict[int, set[int]] | None) -> list[Line]:
         lines, skipped = [], 0
-        for number, texts in self._texts(side).items():
+        for number, texts in self._texts[side].items():
             for index, text in enumerate(texts):
                 if is_shown := wanted is None or index in wanted.get(number, ()):
                     lines.append(Line(number, clip(without_folders(text), MAX_COLUMNS), skipped))

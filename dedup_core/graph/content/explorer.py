@@ -1,18 +1,29 @@
-"""The questions that a viewer asks about one result. `dataflow` and `calls` each answer them."""
+"""Answers a viewer's questions about one result, with dataflow graphs."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from dedup_core.compare.changes import ops_of
-from dedup_core.compare.findings import Finding
-from dedup_core.compare.text_diff import Row
-from dedup_core.graph.draw.scene import HARD_LIMIT, Panel, Scene, View
-from dedup_core.model.diff import Run
+from dedup_core.compare.changes import Changes, ops_of
+from dedup_core.compare.findings import Finding, findings_of
+from dedup_core.compare.names import Names, symbol
+from dedup_core.compare.places import place
+from dedup_core.compare.search import search
+from dedup_core.compare.text_diff import NamedListing, Row, line_diff
+from dedup_core.graph.content.build import Builder
+from dedup_core.graph.content.choose import Chooser, can_enter
+from dedup_core.graph.content.folding import has_scalar_body
+from dedup_core.graph.content.reducers import add_reducers
+from dedup_core.graph.draw.model import Panel
+from dedup_core.graph.draw.scene import HARD_LIMIT, Scene, View
+from dedup_core.model.collector import collector_paused
+from dedup_core.model.diff import Diff, Run, Side
 from dedup_core.model.errors import OptionError
-from dedup_core.model.trace import Missed
-from dedup_core.model.words import without_folders
+from dedup_core.model.kinds import Role, Tiling
+from dedup_core.model.snapshot import Op
+from dedup_core.model.text import Text
+from dedup_core.model.trace import Missed, Trace
+from dedup_core.model.words import clip, without_folders
 
 MAX_NODES = 40
 """The default. A picture with more is too small to read without zooming."""
@@ -20,35 +31,60 @@ MAX_PLACES = 600
 MAX_MATCHES = 30
 SMALL = 5000
 """Up to this many ops, a step is rebuilt by running the passes again, and the IR is printed at once."""
+READ_IN_FULL = 16
+"""A program of this many ops that is shown with no passes is there to be read, scalar bodies and all."""
 
 
-class Explorer(ABC):
+class _State:
+    """One side of a run. `diff` leads to it from the input."""
+
+    def __init__(self, run: Run, side: Side, diff: Diff, text: Text) -> None:
+        self._run, self._side, self.names = run, side, Names(diff, text)
+
+    @cached_property
+    def listing(self) -> NamedListing:
+        return NamedListing(self._run.listing(self._side), self.names)
+
+
+class Explorer:
     def __init__(self, result: Run, max_nodes: int) -> None:
         if max_nodes < 1:
             raise OptionError(f"max_nodes: {max_nodes} is too few. Give 1 or more.")
-        self.result = result
-        self.diff = result.diff
-        self.max_nodes = min(max_nodes, HARD_LIMIT)
+        self.result, self.diff, self.max_nodes = result, result.diff, min(max_nodes, HARD_LIMIT)
+        diff = self.diff
+        self._input, self._text = diff.before, Text(diff.before)
+        self._form = "" if result.language == diff.before.language else "the StableHLO form"
+        same = Diff(diff.before, diff.before, Trace(len(diff.before.kinds), (), ()))
+        self._first = self._last = _State(result, "before", same, self._text)
+        if diff.before is not diff.after:
+            self._last = _State(result, "after", diff, self._text)
+        self._states = {0: self._first, len(diff.steps): self._last}
+        self._changes = Changes(diff, self._first.names)
+        made = diff.after.kinds[len(diff.before.kinds) :]
+        self._about_tiling = any(kind.tiling is Tiling.LOOP for kind in made)
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """In the order of the steps if the whole program is drawn, and otherwise the most valuable first."""
+        return findings_of(self.diff, self._first.names, fold_trivia=self.whole is None)
 
     @cached_property
     def whole(self) -> Scene | None:
         """The picture of the whole program, if it fits."""
-        view = self._whole_view()
-        scene = None if view is None else self.scene(view)
-        return (
-            scene if scene and all(panel.graph.weight <= self.max_nodes for panel in scene.panels) else None
-        )
+        if (view := self._whole_view()) is None:
+            return None
+        scene = self.scene(view)
+        return scene if all(panel.weight <= self.max_nodes for panel in scene.panels) else None
 
+    @collector_paused()
     def opening(self, focus: str | None = None) -> Scene:
         """What is shown first: the focus, the whole program, or its most valuable change."""
         if focus:
-            found = self.search(focus)
-            if not found:
-                choices = ", ".join(self._symbols()[:8]) or "there is none"
-                raise OptionError(
-                    f"focus: nothing is called {focus}. Give a %value, an op or a function: {choices}."
-                )
-            return self.scene(self.view_of_op(found[0][0]))
+            if found := self.search(focus):
+                return self.scene(self.view_of_op(found[0][0]))
+            choices = ", ".join(self._symbols()[:8]) or "there is none"
+            advice = f"Give a %value, an op or a function: {choices}."
+            raise OptionError(f"focus: nothing is called {focus}. {advice}")
         if self.whole is not None:
             return self.whole
         subjects = self.findings or self.diff.missed
@@ -60,69 +96,131 @@ class Explorer(ABC):
         return replace(self._around(subject.example), reducers=not subject.steps)
 
     def view_of_step(self, step: int) -> View:
-        return self._around(ops_of(self.diff.steps[step])) if self.whole is None else self.whole.view
+        ops = ops_of(self.diff.steps[step])
+        if len(self._input.kinds) > SMALL or self._input.language == "hlo":
+            return self._around(ops) if self.whole is None else self.whole.view
+        chooser = self._chooser(step)
+        view = chooser.around(ops) if self.whole is None else View(None, chooser.to_open(ops))
+        leaves = ops if all(self.diff.after[number].kind.leaf for number in ops) else ()
+        return replace(view, step=step, opened=(*view.opened, *leaves))
+
+    def view_of_op(self, number: int) -> View:
+        """The inside of a function or of the module, or the neighbourhood of any other op."""
+        op = self._input[number]
+        return self._chooser().inside(op) if op.is_frame else self._around([number])
+
+    def expand(self, view: View, number: int) -> View:
+        return self._chooser(view.step).expand(view, number)
+
+    def enter(self, view: View, number: int) -> View:
+        return replace(self._chooser(view.step).enter(view, number), step=view.step)
+
+    def scene(self, view: View) -> Scene:
+        before, after = self._panels(view)
+        scene = Scene(view, [before, after])
+        if not self.diff.steps and not scene.marks:  # Two sides that are the same are drawn once.
+            scene.panels = [replace(before, title="Unchanged" if self.result.options.passes else "Program")]
+        return scene
+
+    @collector_paused()
+    def rows(self, scene: Scene | None) -> list[Row]:
+        """The diff of a scene's ops, or of all ops."""
+        old, new = self._states_at(None if scene is None else scene.view.step)
+        wanted: list[set[int] | None] = [None]
+        if scene is not None and scene.view.ops is not None:
+            wanted = [panel.ids() for panel in scene.panels]
+        return line_diff(old.listing.lines(wanted[0]), new.listing.lines(wanted[-1]))
+
+    def search(self, query: str) -> list[tuple[int, str]]:
+        """The id and a description of each op of the input with a `%name`, an `@symbol` or an op's name."""
+        return [(op.id, self._description(op)) for op in search(self._text, query)[:MAX_MATCHES]]
+
+    def name(self, number: int) -> str:
+        names = (self._first if number in self._input else self._last).names
+        op = names.snapshot[number]
+        return clip(names.label(op) if number in names.snapshot else op.name, 30)
+
+    def line(self, number: int) -> int | None:
+        """An op's line in the user's text."""
+        return self._text.line(number) if number and number in self._input and not self._form else None
 
     def steps_in(self, scene: Scene) -> list[int]:
         """The steps that can be seen in a scene."""
         steps = self.diff.steps
         if scene.view.ops is None:
             return list(range(len(steps)))
-        drawn = {number for panel in scene.panels for number in panel.graph.ids()}
+        drawn = {number for panel in scene.panels for number in panel.ids()}
         return [i for i, step in enumerate(steps) if not drawn.isdisjoint(step.removed[:1] or ops_of(step))]
 
     def shareable_text(self) -> str:
         """The program after the passes, without weights, locations or folders."""
-        return without_folders(self.result.listing("after").text)
+        return without_folders(self._last.listing.text)
 
-    def _scene_of(self, view: View, before: Panel, after: Panel) -> Scene:
-        """Two sides that are the same are drawn once."""
-        scene = Scene(view, [before, after])
-        if self.diff.steps or scene.marks:
-            return scene
-        return Scene(view, [replace(before, title="Unchanged" if self.result.options.passes else "Program")])
-
-    @cached_property
-    @abstractmethod
-    def findings(self) -> list[Finding]:
-        """In the order of the steps if the whole program is drawn, and otherwise the most valuable first."""
-
-    @abstractmethod
-    def scene(self, view: View) -> Scene: ...
-
-    @abstractmethod
-    def rows(self, scene: Scene | None) -> list[Row]:
-        """The diff of a scene's ops, or of all ops."""
-
-    @abstractmethod
-    def view_of_op(self, number: int) -> View:
-        """The inside of a function or of the module, or the neighbourhood of any other op."""
-
-    @abstractmethod
-    def expand(self, view: View, number: int) -> View:
-        """A view with more of an op's neighbours."""
-
-    @abstractmethod
-    def enter(self, view: View, number: int) -> View:
-        """A view of what is inside an op."""
-
-    @abstractmethod
-    def search(self, query: str) -> list[tuple[int, str]]:
-        """The id and a description of each op of the input with a `%name`, an `@symbol` or an op's name."""
-
-    @abstractmethod
-    def name(self, number: int) -> str:
-        """What to call an op in a few characters."""
-
-    @abstractmethod
-    def line(self, number: int) -> int | None:
-        """An op's line in the user's text."""
-
-    @abstractmethod
     def _whole_view(self) -> View | None:
         """None if the program is plainly too large."""
+        if max(self._input.size, self.diff.after.size) > 12 * self.max_nodes:
+            return None
+        if not self.result.options.passes and self._input.size <= READ_IN_FULL:
+            return View(None, tuple(op.id for op in self._input if has_scalar_body(op)))
+        declined = (number for record in self.diff.missed for number in record.ops)
+        return View(None, self._chooser().to_open([*self._changes.touched(), *declined]))
 
-    @abstractmethod
-    def _around(self, seeds: Sequence[int]) -> View: ...
+    def _around(self, seeds: Sequence[int]) -> View:
+        return self._chooser().around(seeds)
 
-    @abstractmethod
-    def _symbols(self) -> list[str]: ...
+    def _symbols(self) -> list[str]:
+        return list(map(symbol, self._input.find(lambda kind: kind.role is Role.FUNCTION)))
+
+    def _description(self, op: Op) -> str:
+        name = f"{self._first.names.label(op)} = {op.name}" if op.results else f"{op.name} {symbol(op)}"
+        return f"{clip(name.strip(), 80)}, {self._places([op.id])[0]}"
+
+    def _chooser(self, step: int | None = None) -> Chooser:
+        return Chooser(self._changes_at(step), self.max_nodes, self._about_tiling)
+
+    def _changes_at(self, step: int | None) -> Changes:
+        if step is None:
+            return self._changes
+        old, new = (state.names for state in self._states_at(step))
+        trace = Trace(len(old.snapshot.kinds), (self.diff.steps[step],), ())
+        return Changes(Diff.of_trace(old.snapshot, new.snapshot, trace), old)
+
+    def _states_at(self, step: int | None) -> tuple[_State, _State]:
+        """The program around a step, or around all. The first state, the last and the latest few are kept."""
+        if step is None:
+            return self._first, self._last
+        for steps in (step, step + 1):
+            if steps not in self._states:
+                partial = self.result.rerun(steps=steps)
+                self._states[steps] = _State(partial, "after", partial.diff, self._text)
+        for old in set(list(self._states)[2:-3]) - {step, step + 1}:
+            del self._states[old]
+        return self._states[step], self._states[step + 1]
+
+    def _panels(self, view: View) -> tuple[Panel, Panel]:
+        changes, (old, new) = self._changes_at(view.step), self._states_at(view.step)
+        before = self._panel(changes, view, old.names, "before")
+        after = self._panel(changes, view, new.names, "after")
+        if (view.ops is None or view.reducers) and view.step is None:
+            add_reducers(before, after, self.diff, self._places)
+        return before, after
+
+    def _panel(self, changes: Changes, view: View, names: Names, side: Side) -> Panel:
+        chooser, is_before = Chooser(changes, self.max_nodes, self._about_tiling), side == "before"
+        fate_of = changes.fate_before if is_before else changes.fate_after
+        counterparts = changes.mapping.survivors if is_before else changes.mapping.origins
+        builder = Builder(chooser.folding(view.opened), names, fate_of, view.ops is None)
+        title = side.title() + ("" if view.step is None else f" step {view.step + 1}")
+        panel = builder.build(chooser.ops_on(names.snapshot, view), side, title)
+        for node in panel.nodes():
+            node.counterparts = [node.key]
+            if node.key.isdecimal():
+                op = names.snapshot[int(node.key)]
+                node.counterparts = list(map(str, counterparts(op.id)[:MAX_PLACES]))
+                node.places, node.can_enter = self._places(names.mapping.origins(op.id)), can_enter(op, view)
+        return replace(panel, form=self._form)
+
+    def _places(self, numbers: Sequence[int]) -> list[str]:
+        ops = (self._input[number] for number in numbers[:MAX_PLACES] if number in self._input)
+        places = [place(op, self._text.line(op.id), self._form) for op in ops]
+        return places + [f"and {len(numbers) - MAX_PLACES:,} more"] * (len(numbers) > MAX_PLACES)

@@ -18,7 +18,7 @@ WIDTH = 28
 def op_node(op: Op, folding: Folding, names: Names) -> Node:
     kind, subject = op.kind, op.subject or symbol(op)
     operands = [value for port, value in folding.inputs(op) if port is not None]
-    node = Node(str(op.id), short_name(op.name), ports=len(operands))
+    node = Node(str(op.id), short_name(op), ports=len(operands))
     if folding.hides_slices(op):
         node.lines = (clip(subject, WIDTH),)
         return node
@@ -54,9 +54,8 @@ def contents_of(op: Op) -> str:
 
 
 def _types(op: Op) -> str:
-    return (
-        plural(len(op.results), "result") if len(op.results) > 2 else ", ".join(map(short_type, op.results))
-    )
+    results = op.results
+    return plural(len(results), "result") if len(results) > 2 else ", ".join(map(short_type, results))
 
 
 def _operands_and_type(op: Op, shown: list[Value], names: Names) -> str:

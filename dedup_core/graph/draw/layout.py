@@ -6,18 +6,18 @@ its time grows with the ranks that edges cross, so the longest edges are left ou
 
 import json
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
+from itertools import accumulate
 from threading import Lock
 from typing import NamedTuple
 
 from dedup_core.compare.changes import Mark
-from dedup_core.graph.draw.model import Box, Edge, Frame, Node
+from dedup_core.graph.draw.model import MAX_PORTS, Box, Edge, Frame, Node
+from dedup_core.model.graphs import postorder
 
 MAX_RANKS_CROSSED = 2500
 MAX_EDGES = 900
-MAX_PORTS = 8
 FEW_NODES = 50
 STAGGERINGS = 4
 MAX_STRAIGHT = 130
@@ -26,7 +26,6 @@ MAX_STRAIGHT = 130
 _GRAPHVIZ = Lock()  # It keeps global state.
 
 Point = tuple[float, float]
-Sizer = Callable[[Node], tuple[int, int]]
 
 
 class Rect(NamedTuple):
@@ -64,21 +63,21 @@ class Layout:
     """How many edges were left out, or found no route."""
 
 
-def lay_out(frame: Frame, size_of: Sizer, room: float) -> Layout:
+def lay_out(frame: Frame, room: float) -> Layout:
     """A notebook has height to spare but little width, so a small graph that is too wide is staggered."""
     nodes = {node.key: node for node in frame.nodes()}
     if not nodes:
         return Layout()
     edges = _affordable(list(dict.fromkeys(frame.edges)), list(nodes))
-    best = layout = _place(frame, nodes, edges, size_of)
+    best = layout = _place(frame, nodes, edges)
     for _ in range(STAGGERINGS if len(nodes) <= FEW_NODES and len(edges) <= 2 * FEW_NODES else 0):
         if layout.width <= room or not (extra := _staggering(layout, nodes, edges)):
             break
         edges += extra
-        layout = _place(frame, nodes, edges, size_of)
+        layout = _place(frame, nodes, edges)
         best = min(best, layout, key=lambda each: max(each.width, room) + each.height * 0.6)
     if best is layout and (extra := _arguments_in_order(frame, layout)):
-        best = _place(frame, nodes, edges + extra, size_of)
+        best = _place(frame, nodes, edges + extra)
     if len(nodes) <= FEW_NODES:
         best.curves = [_straightened(curve, best) for curve in best.curves]
     _hang_boxes_from_titles(frame, best)
@@ -88,11 +87,10 @@ def lay_out(frame: Frame, size_of: Sizer, room: float) -> Layout:
 
 def _hang_boxes_from_titles(frame: Frame, layout: Layout) -> None:
     """A box's top edge runs through the middle of a head that stands above the rest, as through a title."""
-    for item in frame.contents():
-        if isinstance(item, Box) and not item.head_beside:
-            box, middle = layout.boxes[item.head.key], layout.nodes[item.head.key].level
-            if all(layout.nodes[node.key].y > middle for node in Frame(None, item.items).nodes()):
-                layout.boxes[item.head.key] = Rect(box.x, middle, box.width, box.y + box.height - middle)
+    for item in (item for item in frame.boxes() if not item.head_beside):
+        box, middle = layout.boxes[item.head.key], layout.nodes[item.head.key].level
+        if all(layout.nodes[node.key].y > middle for node in Frame(None, item.items).nodes()):
+            layout.boxes[item.head.key] = Rect(box.x, middle, box.width, box.y + box.height - middle)
 
 
 def _straightened(curve: Curve, layout: Layout) -> Curve:
@@ -136,10 +134,10 @@ def _arguments_in_order(frame: Frame, layout: Layout) -> list[Edge]:
     return [Edge(keys[0], keys[1], kind="beside")]
 
 
-def _place(frame: Frame, nodes: dict[str, Node], edges: list[Edge], size_of: Sizer) -> Layout:
+def _place(frame: Frame, nodes: dict[str, Node], edges: list[Edge]) -> Layout:
     import pygraphviz
 
-    source = "\n".join(_dot(frame, nodes, edges, size_of))
+    source = "\n".join(_dot(frame, nodes, edges))
     with _GRAPHVIZ:
         graph = pygraphviz.AGraph(string=source)
         placed = json.loads(graph.draw(format="json0", prog="dot"))
@@ -153,7 +151,7 @@ def _place(frame: Frame, nodes: dict[str, Node], edges: list[Edge], size_of: Siz
             key = item["name"].removeprefix("cluster")
             layout.boxes[key] = Rect(left, height - top, right - left, top - bottom)
         elif "pos" in item:
-            (x, y), (wide, high) = _numbers(item["pos"]), size_of(nodes[item["name"]])
+            (x, y), (wide, high) = _numbers(item["pos"]), nodes[item["name"]].size
             layout.nodes[item["name"]] = Rect(x - wide / 2, height - y - high / 2, wide, high)
     for item in placed.get("edges", ()):
         edge = edges[int(item["id"])]
@@ -163,23 +161,20 @@ def _place(frame: Frame, nodes: dict[str, Node], edges: list[Edge], size_of: Siz
     return layout
 
 
-def _dot(frame: Frame, nodes: dict[str, Node], edges: list[Edge], size_of: Sizer) -> Iterator[str]:
+def _dot(frame: Frame, nodes: dict[str, Node], edges: list[Edge]) -> Iterator[str]:
     yield "digraph { nodesep=0.2; ranksep=0.42; newrank=true"
     if len(nodes) > FEW_NODES:
         yield "nslimit=8; mclimit=0.5"
     yield "node [shape=plain]; edge [arrowsize=0.6]"
-    stack: list[Node | Box | None] = list(frame.items[::-1])
-    while stack:
-        item = stack.pop()
+    for item in frame.contents():
         if item is None:
             yield "}"
         elif isinstance(item, Box):
             yield f'subgraph "cluster{item.head.key}" {{ margin=10'
             if item.head_beside and (top := _top_node(item, edges)):
                 yield f'{{ rank=same; "{top}"; "{item.head.key}" }}'
-            stack += [None, *item.items[::-1], item.head]
         else:
-            yield f'"{item.key}" [label=<{_ports(item, *size_of(item))}>]'
+            yield f'"{item.key}" [label=<{_ports(item)}>]'
     for index, edge in enumerate(edges):
         if edge.kind == "beside":
             yield f'{{ rank=same; "{edge.source}" -> "{edge.target}" [id={index}, style=invis] }}'
@@ -200,9 +195,9 @@ def _top_node(box: Box, edges: list[Edge]) -> str | None:
     return max(keys, key=rank.__getitem__, default=None)
 
 
-def _ports(node: Node, width: int, height: int) -> str:
+def _ports(node: Node) -> str:
     """An empty table of a node's size, with a cell for each operand."""
-    count = node.ports if 0 < node.ports <= MAX_PORTS else 1
+    (width, height), count = node.size, node.ports if 0 < node.ports <= MAX_PORTS else 1
     cells = "".join(
         f'<td port="p{index}" width="{(width + index) // count}" height="{height}" fixedsize="true"></td>'
         for index in range(count)
@@ -214,12 +209,9 @@ def _affordable(edges: list[Edge], keys: list[str]) -> list[Edge]:
     """The shortest edges, as many as the bounds allow, in their own order."""
     rank = _ranks(edges, keys)
     spans = sorted((abs(rank[edge.target] - rank[edge.source]), index) for index, edge in enumerate(edges))
-    budget, chosen = MAX_RANKS_CROSSED, []
-    for span, index in spans[:MAX_EDGES]:
-        budget -= span
-        if budget >= 0:
-            chosen.append(index)
-    return [edges[index] for index in sorted(chosen)]
+    crossed = accumulate(span for span, _ in spans[:MAX_EDGES])
+    count = sum(total <= MAX_RANKS_CROSSED for total in crossed)
+    return [edges[index] for index in sorted(index for _, index in spans[:count])]
 
 
 def _ranks(edges: list[Edge], keys: list[str]) -> dict[str, int]:
@@ -227,13 +219,8 @@ def _ranks(edges: list[Edge], keys: list[str]) -> dict[str, int]:
     below: dict[str, list[str]] = {key: [] for key in keys}
     for edge in edges:
         below[edge.source].append(edge.target)
-    sorter = TopologicalSorter(below)
-    try:
-        order = list(sorter.static_order())
-    except ValueError:  # A loop of blocks.
-        order = keys[::-1]
     rank = dict.fromkeys(keys, 0)
-    for key in order:
+    for key in postorder(keys, below.__getitem__):
         rank[key] = max((rank[target] + 1 for target in below[key]), default=0)
     return rank
 

@@ -1,10 +1,19 @@
 """A graph that is ready to be laid out. It holds text and numbers, and nothing of MLIR."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from dedup_core.compare.changes import Fate
+from dedup_core.model.diff import Side
+from dedup_core.model.words import columns, plural
+
+CHARACTER = 7.25
+"""In pixels. All text is monospaced, so sizes are known without a font."""
+LINE = 15
+PADDING = 9
+MAX_PORTS = 8
 
 
 @dataclass
@@ -21,11 +30,21 @@ class Node:
     """How many operands enter along its top, left to right."""
     more: int = 0
     """How many of its producers and users are not drawn."""
+    counterparts: Sequence[str] = ()
+    """The keys of its nodes on the other side."""
+    places: Sequence[str] = ()
+    """Every place in the source that it stands for."""
+    can_enter: bool = False
 
     @property
     def text(self) -> list[str]:
         first = f"{self.name} = {self.title}" if self.name else self.title
         return [first, *self.lines, *filter(None, [self.fate.note])]
+
+    @property
+    def size(self) -> tuple[int, int]:
+        width = max(map(columns, self.text)) * CHARACTER + 2 * PADDING
+        return math.ceil(max(width, 16 * min(self.ports, MAX_PORTS))), LINE * len(self.text) + PADDING
 
 
 @dataclass
@@ -59,19 +78,26 @@ class Frame:
     edges: list[Edge] = field(default_factory=list)
 
     def nodes(self) -> Iterator[Node]:
-        return (item.head if isinstance(item, Box) else item for item in self.contents())
+        return (item for item in self.contents() if isinstance(item, Node))
 
-    def contents(self) -> Iterator[Node | Box]:
-        """Every box and node, each box before what it holds."""
-        stack = self.items[::-1]
+    def boxes(self) -> Iterator[Box]:
+        return (item for item in self.contents() if isinstance(item, Box))
+
+    def contents(self) -> Iterator[Node | Box | None]:
+        """Every node and box. A box is followed by its head, what it holds, and None."""
+        stack: list[Node | Box | None] = [*reversed(self.items)]
         while stack:
             yield (item := stack.pop())
             if isinstance(item, Box):
-                stack += item.items[::-1]
+                stack += [None, *reversed(item.items), item.head]
 
 
 @dataclass
-class Graph:
+class Panel:
+    """The graph of one side."""
+
+    side: Side
+    title: str
     frames: list[Frame]
     total: int
     """The size of the program, in `unit`s."""
@@ -80,6 +106,8 @@ class Graph:
     unit: str = "op"
     folded: dict[int, str] = field(default_factory=dict)
     """For an op with no node of its own, the key of the node that stands for it."""
+    form: str = ""
+    """What is drawn, if that isn't the user's own text."""
 
     def nodes(self) -> Iterator[Node]:
         for frame in self.frames:
@@ -91,11 +119,14 @@ class Graph:
         """The ops that are drawn, or folded into something that is."""
         return {int(node.key) for node in self.nodes() if node.key.isdecimal()} | set(self.folded)
 
-    @property
-    def hides_plumbing(self) -> bool:
-        return any(
-            isinstance(item, Box) and item.head_beside for frame in self.frames for item in frame.contents()
-        )
+    def caption(self, omitted_edges: int = 0) -> str:
+        """How large the program is, and how much of it is hidden."""
+        parts = [plural(self.total, self.unit) + (f" of {self.form}" if self.form else "")]
+        if self.shown < self.total:
+            parts.append(f"{self.total - self.shown:,} hidden")
+        if omitted_edges:
+            parts.append(f"{plural(omitted_edges, 'long edge')} hidden")
+        return ", ".join(parts)
 
     @property
     def weight(self) -> float:

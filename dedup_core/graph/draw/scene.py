@@ -1,18 +1,25 @@
 """One view of a result, drawn: what the widget, the page and the exported files are all made from."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from html import escape
 
-from dedup_core.compare.changes import Mark
-from dedup_core.graph.draw.model import Graph
-from dedup_core.graph.draw.svg import Drawing, draw
-from dedup_core.model.diff import Side
+from dedup_core.compare.changes import SIGNS, Fate, Mark
+from dedup_core.graph.draw.dot import digraph_of
+from dedup_core.graph.draw.layout import Rect
+from dedup_core.graph.draw.model import CHARACTER, Node, Panel
+from dedup_core.graph.draw.style import DARK, LIGHT, stylesheet
+from dedup_core.graph.draw.svg import Picture, draw, moved, node_svg
 from dedup_core.model.errors import DedupError
-from dedup_core.model.words import plural
 
 HARD_LIMIT = 600
 """The most ops in one graph, whatever the user asks for."""
+MARGIN = 12
+HEADING = 30
+GUTTER = 36
+
+_MEANINGS = {Mark.KEPT: "kept, for its duplicates too", Mark.CHANGED: "changed in place"}
 
 
 @dataclass(frozen=True)
@@ -29,44 +36,6 @@ class View:
     """Draw reducers as nodes of their own, as a whole picture does."""
 
 
-class Details(NamedTuple):
-    """What is known about a node beyond its label."""
-
-    counterparts: list[str]
-    """The keys of its nodes on the other side."""
-    places: list[str]
-    """Every place in the source that it stands for."""
-    can_enter: bool = False
-
-
-@dataclass
-class Panel:
-    side: Side
-    title: str
-    graph: Graph
-    details: dict[str, Details] = field(default_factory=dict)
-    form: str = ""
-    """What is drawn, if that isn't the user's own text."""
-
-    def caption(self, omitted_edges: int = 0) -> str:
-        """How large the program is, and how much of it is hidden."""
-        graph = self.graph
-        parts = [plural(graph.total, graph.unit) + (f" of {self.form}" if self.form else "")]
-        if graph.shown < graph.total:
-            parts.append(f"{graph.total - graph.shown:,} hidden")
-        if omitted_edges:
-            parts.append(f"{plural(omitted_edges, 'long edge')} hidden")
-        return ", ".join(parts)
-
-
-class Picture(NamedTuple):
-    """A panel, laid out."""
-
-    title: str
-    caption: str
-    drawing: Drawing
-
-
 @dataclass
 class Scene:
     view: View
@@ -75,15 +44,56 @@ class Scene:
 
     @cached_property
     def pictures(self) -> list[Picture]:
-        if any(panel.graph.weight > 2 * HARD_LIMIT for panel in self.panels):
+        if any(panel.weight > 2 * HARD_LIMIT for panel in self.panels):
             raise DedupError("That picture has too many nodes to lay out. Search for a part of it instead.")
-        pairs = zip(self.panels, draw([panel.graph for panel in self.panels]), strict=True)
-        return [
-            Picture(panel.title, panel.caption(drawing.omitted_edges), drawing) for panel, drawing in pairs
-        ]
+        return list(draw(self.panels))
 
     @property
     def marks(self) -> list[Mark]:
         """The marks that the legend has to explain."""
-        used = {node.fate.mark for panel in self.panels for node in panel.graph.nodes()}
+        used = {node.fate.mark for panel in self.panels for node in panel.nodes()}
         return [mark for mark in Mark if mark in used and mark is not Mark.PLAIN]
+
+    def file(self, file_format: str) -> str:
+        """As "svg" or "dot"."""
+        if file_format == "svg":
+            return svg_of(self.pictures, self.marks)
+        return str(digraph_of(self.panels).source)
+
+
+def legend(marks: Sequence[Mark]) -> tuple[str, int]:
+    """A row of sample nodes, 28 pixels high, and its width."""
+    parts, x = [], 2
+    for mark in marks:
+        text = f"{SIGNS[mark]} {_MEANINGS.get(mark, mark)}"
+        width = round(len(text) * CHARACTER) + 16
+        parts.append(node_svg(Node("legend", text, fate=Fate(mark), kind="argument"), Rect(x, 2, width, 23)))
+        x += width + 10
+    return f'<g class="md-graph">{"".join(parts)}</g>'.replace(' data-key="legend"', ""), x
+
+
+def svg_of(pictures: Sequence[Picture], marks: Sequence[Mark] = (), *, themed: bool = False) -> str:
+    """Pictures side by side, over a legend. If `themed`, it follows the reader's dark mode."""
+    parts, x = [], MARGIN
+    for picture in pictures:
+        title = f'<tspan font-weight="700">{picture.title}</tspan> '
+        title += f'<tspan class="md-faint">· {picture.caption}</tspan>'
+        parts.append(f'<g class="md-graph"><text class="md-heading" x="{x + 4}" y="24">{title}</text></g>')
+        parts.append(moved(picture.svg, x, HEADING + 4))
+        x += max(picture.width, 8 * len(picture.title + picture.caption) + 24) + GUTTER
+    width, height = x - GUTTER + MARGIN, HEADING + MARGIN + max(picture.height for picture in pictures)
+    if marks:
+        row, row_width = legend(marks)
+        parts.append(moved(row, MARGIN + 2, height))
+        width, height = max(width, row_width + 2 * MARGIN), height + 28 + MARGIN
+    return document("".join(parts), width, height, themed)
+
+
+def document(body: str, width: int, height: int, themed: bool) -> str:
+    dark = f"@media (prefers-color-scheme:dark){{{stylesheet(DARK)}}}" if themed else ""
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
+        f'viewBox="0 0 {width} {height}">'
+        f"<style>{escape(stylesheet(LIGHT) + dark, quote=False)}</style>"
+        f'<rect class="md-paper" width="{width}" height="{height}" rx="6"/>{body}</svg>'
+    )

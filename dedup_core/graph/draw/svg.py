@@ -1,4 +1,4 @@
-"""Draws a graph as SVG elements. All text is monospaced, so sizes are known without a font."""
+"""Draws a graph as SVG elements."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,13 +6,10 @@ from html import escape
 from typing import NamedTuple
 
 from dedup_core.compare.changes import Mark
-from dedup_core.graph.draw.layout import MAX_PORTS, Curve, Layout, Rect, lay_out
-from dedup_core.graph.draw.model import Box, Frame, Graph, Node
+from dedup_core.graph.draw.layout import Curve, Layout, Rect, lay_out
+from dedup_core.graph.draw.model import CHARACTER, LINE, Frame, Node, Panel
 from dedup_core.model.words import columns
 
-CHARACTER = 7.25
-LINE = 15
-PADDING = 9
 GAP = 12
 ROOM = (1080, 900)
 """The width and height that a picture has in a notebook on a laptop."""
@@ -23,38 +20,43 @@ Packing = tuple[list[tuple[int, int]], int, int]
 """The corner of each frame, and the width and height of them all."""
 
 
-class Drawing(NamedTuple):
-    body: str
+class Picture(NamedTuple):
+    """A panel, laid out."""
+
+    title: str
+    caption: str
+    svg: str
+    width: int
+    height: int
+
+
+class _Part(NamedTuple):
+    svg: str
     width: int
     height: int
     omitted_edges: int
 
 
-def draw(graphs: Sequence[Graph]) -> list[Drawing]:
+def draw(panels: Sequence[Panel]) -> Iterator[Picture]:
     """Graphs to stand side by side. Their frames are stacked in columns, as high as shows them largest."""
-    sides = _fitted(graphs)
+    sides = _fitted(panels)
     tallest = max((part.height for parts in sides for part in parts), default=0)
     total = max(sum(part.height + GAP for part in parts) for parts in sides)
     limits = sorted({max(tallest, total * share // 16) for share in range(1, 17)})
     packings = min(([_columns(parts, limit) for parts in sides] for limit in limits), key=_shrinkage)
-    return [
-        Drawing(
-            f'<g class="md-graph">{"".join(map(_placed, parts, corners))}</g>',
-            width + 8,
-            height + 8,
-            sum(part.omitted_edges for part in parts),
-        )
-        for parts, (corners, width, height) in zip(sides, packings, strict=True)
-    ]
+    for panel, parts, (corners, width, height) in zip(panels, sides, packings, strict=True):
+        svg = "".join(moved(part.svg, x + 4, y + 4) for part, (x, y) in zip(parts, corners, strict=True))
+        caption = panel.caption(sum(part.omitted_edges for part in parts))
+        yield Picture(panel.title, caption, f'<g class="md-graph">{svg}</g>', width + 8, height + 8)
 
 
-def _fitted(graphs: Sequence[Graph]) -> list[list[Drawing]]:
+def _fitted(panels: Sequence[Panel]) -> list[list[_Part]]:
     """The frames of each graph. A frame may be as wide as the other side leaves it, and at least half."""
-    sides = [[_frame(frame, math.inf) for frame in graph.frames] for graph in graphs]
+    sides = [[_frame(frame, math.inf) for frame in panel.frames] for panel in panels]
     widths, total = [max((part.width for part in parts), default=0) for parts in sides], ROOM[0] / SHRINK
-    for graph, parts, width in zip(graphs, sides, widths, strict=True):
-        room = max(total / len(graphs), total - (sum(widths) - width))
-        for index, frame in enumerate(graph.frames):
+    for panel, parts, width in zip(panels, sides, widths, strict=True):
+        room = max(total / len(panels), total - (sum(widths) - width))
+        for index, frame in enumerate(panel.frames):
             if parts[index].width > room:
                 parts[index] = _frame(frame, room)
     return sides
@@ -64,43 +66,33 @@ def moved(body: str, x: float, y: float) -> str:
     return f'<g transform="translate({x:.0f} {y:.0f})">{body}</g>'
 
 
-def size_of(node: Node) -> tuple[int, int]:
-    lines = node.text
-    width = max(map(columns, lines)) * CHARACTER + 2 * PADDING
-    return math.ceil(max(width, 16 * min(node.ports, MAX_PORTS))), LINE * len(lines) + PADDING
-
-
 def node_svg(node: Node, rect: Rect) -> str:
-    radius = {"argument": 12, "computation": 12}.get(node.kind, 4)
-    parts = [_rect(rect, "md-shape", radius)]
+    parts = [_rect(rect, "md-shape", 12 if node.kind in ("argument", "computation") else 4)]
     if node.kind == "collective":
         parts.append(_rect(Rect(rect.x + 2, rect.y + 2, rect.width - 4, LINE + 1), "md-band", 2))
     middle, top = rect.x + rect.width / 2, rect.y + LINE
-    rows = [("md-first", _first_line(node)), *(("md-faint", escape(line)) for line in node.lines)]
-    if node.fate.note:
-        rows.append(("md-note", escape(node.fate.note)))
+    title = escape(node.title)
+    if node.kind != "argument":
+        title = f'{escape(node.name)}{" = " * bool(node.name)}<tspan class="md-title">{title}</tspan>'
+    rows = [("md-first", title), *((style, escape(text)) for style, text in _rows(node))]
     for index, (style, text) in enumerate(rows):
         y = top + index * LINE + (index > 0)
         parts.append(f'<text class="{style}" x="{middle:.0f}" y="{y:.0f}" text-anchor="middle">{text}</text>')
     return _group(node, f"md-node md-{node.kind}", "".join(parts))
 
 
-def _first_line(node: Node) -> str:
-    if node.kind == "argument":
-        return escape(node.title)
-    name = f"{escape(node.name)} = " if node.name else ""
-    return f'{name}<tspan class="md-title">{escape(node.title)}</tspan>'
+def _rows(node: Node) -> list[tuple[str, str]]:
+    """The style and the text of each line below a node's title."""
+    return [("md-faint", line) for line in node.lines] + [("md-note", node.fate.note)] * bool(node.fate.note)
 
 
-def _frame(frame: Frame, room: float) -> Drawing:
+def _frame(frame: Frame, room: float) -> _Part:
     """A frame with its title."""
-    layout = lay_out(frame, size_of, room - 2 * GAP)
+    layout = lay_out(frame, room - 2 * GAP)
     inside = "".join(_contents(frame, layout))
-    head = frame.head
-    if head is None:
-        return Drawing(inside, math.ceil(layout.width), math.ceil(layout.height), layout.omitted)
-    rows = [("md-title", head.title), *(("md-faint", line) for line in head.lines)]
-    rows += [("md-note", head.fate.note)] * bool(head.fate.note)
+    if (head := frame.head) is None:
+        return _Part(inside, math.ceil(layout.width), math.ceil(layout.height), layout.omitted)
+    rows = [("md-title", head.title), *_rows(head)]
     width = math.ceil(max(layout.width, *(columns(text) * CHARACTER for _, text in rows)) + 2 * GAP)
     top = LINE * len(rows) + GAP
     height = math.ceil(top + layout.height + (GAP + 3 if inside else 0))
@@ -109,21 +101,17 @@ def _frame(frame: Frame, room: float) -> Drawing:
         for index, (style, text) in enumerate(rows)
     )
     border = _group(head, "md-frame", _rect(Rect(0, 0, width, height), "md-shape", 8) + title)
-    return Drawing(border + moved(inside, (width - layout.width) / 2, top), width, height, layout.omitted)
+    return _Part(border + moved(inside, (width - layout.width) / 2, top), width, height, layout.omitted)
 
 
 def _contents(frame: Frame, layout: Layout) -> Iterator[str]:
-    for item in frame.contents():
-        if isinstance(item, Box):
-            yield _rect(layout.boxes[item.head.key], f"md-box md-{item.head.fate.mark}", 8)
+    for box in frame.boxes():
+        yield _rect(layout.boxes[box.head.key], f"md-box md-{box.head.fate.mark}", 8)
     removed = {node.key for node in frame.nodes() if node.fate.mark is Mark.REMOVED}
     for curve in layout.curves:
         yield _curve(curve, curve.edge.source in removed or curve.edge.target in removed)
-    for node in frame.nodes():
-        yield node_svg(node, layout.nodes[node.key])
-    for node in frame.nodes():
-        if node.more:
-            yield _more(node, layout.nodes[node.key])
+    yield from (node_svg(node, layout.nodes[node.key]) for node in frame.nodes())
+    yield from (_more(node, layout.nodes[node.key]) for node in frame.nodes() if node.more)
 
 
 def _curve(curve: Curve, removed: bool) -> str:
@@ -156,15 +144,11 @@ def _rect(rect: Rect, style: str, radius: int) -> str:
     return f'<rect class="{style}" {size} rx="{radius}"/>'
 
 
-def _placed(part: Drawing, corner: tuple[int, int]) -> str:
-    return moved(part.body, corner[0] + 4, corner[1] + 4)
-
-
 def _shrinkage(packings: list[Packing]) -> float:
     return max(sum(each[1] for each in packings) / ROOM[0], max(each[2] for each in packings) / ROOM[1], 1)
 
 
-def _columns(parts: list[Drawing], limit: int) -> Packing:
+def _columns(parts: list[_Part], limit: int) -> Packing:
     corners, x, y, right, bottom = [], 0, 0, 0, 0
     for part in parts:
         if y and y + part.height > limit:
