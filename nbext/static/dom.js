@@ -1,7 +1,9 @@
 // Builds elements. Strings become text nodes, so a user's text never becomes markup.
 
 // h("button.primary", { onclick }, "Go") is <button class="md-primary">Go</button>.
-export function h(selector, properties = {}, ...children) {
+// The properties may be left out.
+export function h(selector, ...children) {
+  const properties = children[0]?.constructor === Object ? children.shift() : {};
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag);
   element.className = classes.map((name) => `md-${name}`).join(" ");
@@ -17,19 +19,21 @@ export function fill(element, ...children) {
   return element;
 }
 
-export function button(label, onclick, properties = {}) {
-  return h("button", { type: "button", onclick, ...properties }, label);
+// The tooltip names a button whose label is only a sign.
+export function button(label, onclick, title = "") {
+  const name = label.length === 1 ? { "aria-label": title.split(" (")[0] } : {};
+  return h("button", { type: "button", onclick, title, ...name }, label);
 }
+
+export const faint = (...children) => h("span.faint", children);
+export const number = (value) => value.toLocaleString("en");
 
 // `markup` comes from the kernel's drawing code, which escapes all text.
-export function svg(markup) {
+export function svg(markup, attributes) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", "svg");
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   element.innerHTML = markup;
   return element;
-}
-
-export function number(value) {
-  return value.toLocaleString("en");
 }
 
 export function download(name, text) {

@@ -1,86 +1,50 @@
 // The findings, and the "Why not?" list.
 import { h, number } from "./dom.js";
 
-export function passTag(name) {
-  return h("span.pass", {}, name);
-}
-
-function choice(kind, row, can, choose, ...children) {
-  const properties = { type: "button", disabled: !can(kind, row), onclick: () => choose(kind, row) };
-  const element = h("button.choice", { ...properties, "data-choice": `${kind}/${row.index}` }, children);
-  if (element.disabled) element.title = "This page doesn't hold its picture. The notebook can draw it.";
-  return element;
-}
+export const passTag = (name) => h("span.pass", name);
 
 // For a small program: what changed and why, in the order in which it happened.
-export function changeList({ rows }, can, choose) {
-  return rows.map((row) => {
-    const title = row.names && h("code", {}, row.names, ": ");
-    return choice("finding", row, can, choose, passTag(row.pass), h("span", {}, title, " ", row.reason));
-  });
+export function changeList(view) {
+  const words = (row) => h("span", row.names && h("code", row.names, ": "), " ", row.reason);
+  return view.report.findings.rows.map((row) => choice(view, "finding", row, passTag(row.pass), words(row)));
 }
 
 // For a large one: a table, the greatest saving first.
-export function overview({ rows, total }, can, choose) {
+export function overview(view) {
+  const { rows, total } = view.report.findings;
   const greatest = Math.max(...rows.map((row) => row.weight), 1);
   const line = (row) => {
-    const bar = h("span.bar");
-    bar.style.width = `${(100 * row.weight) / greatest}%`;
-    const title = h("span.what", { title: row.title }, row.place && h("b", {}, row.place, " "), row.title);
-    const saves = h(row.weight ? "span.saves" : "span.saves.faint", {}, bar, h("span", {}, row.saves));
-    return choice(
-      "finding",
-      row,
-      can,
-      choose,
-      passTag(row.pass),
-      title,
-      h("span.count", {}, `×${number(row.count)}`),
-      saves,
-    );
+    const bar = h("span.bar", { style: `width: ${(100 * row.weight) / greatest}%` });
+    const title = h("span.what", { title: row.title }, row.place && h("b", row.place, " "), row.title);
+    const count = h("span.count", `×${number(row.count)}`);
+    const saves = h(row.weight ? "span.saves" : "span.saves.faint", bar, h("span", row.saves));
+    return choice(view, "finding", row, passTag(row.pass), title, count, saves);
   };
-  const minor = rows.filter((row) => row.folded);
-  const title = `Findings (${number(total)})${rows.length - minor.length > 5 ? " · scroll for more ↓" : ""}`;
-  const head = h(
-    "div.head",
-    {},
-    ["Pass", title, "Times", "Saves (estimated)"].map((name) => h("span", {}, name)),
-  );
-  const hidden =
-    total > rows.length && h("p.faint", {}, `${number(total - rows.length)} smaller findings are hidden.`);
-  return h(
-    "div.overview",
-    {},
-    head,
-    h("div.scroll", {}, rows.filter((row) => !row.folded).map(line), hidden),
-    minor.map(line),
-  );
+  const [major, minor] = [false, true].map((folded) => rows.filter((row) => row.folded === folded).map(line));
+  const title = `Findings (${number(total)})${major.length > 5 ? " · scroll for more ↓" : ""}`;
+  const head = ["Pass", title, "Times", "Saves (estimated)"].map((name) => h("span", name));
+  const rest = hidden(total - rows.length, "smaller findings");
+  return h("div.overview", h("div.head", head), h("div.scroll", major, rest), minor);
 }
 
-export function declinedList(groups, can, choose) {
-  return groups.map((group) =>
-    h(
-      "details.reason",
-      { open: group.count <= 3 },
-      h(
-        "summary",
-        {},
-        passTag(group.pass),
-        " ",
-        group.rule !== group.pass && h("b", {}, group.rule),
-        group.count > 1 && ` ×${number(group.count)}`,
-      ),
-      group.rows.map((row) =>
-        choice(
-          "declined",
-          { ...row, pass: group.pass },
-          can,
-          choose,
-          h("span", {}, h("code", {}, row.names, ": "), row.reason),
-        ),
-      ),
-      group.count > group.rows.length &&
-        h("p.faint", {}, `${number(group.count - group.rows.length)} more are hidden.`),
-    ),
-  );
+export function declinedList(view) {
+  return view.report.declined.map(({ pass, rule, count, rows }) => {
+    const title = [passTag(pass), " ", rule !== pass && h("b", rule), count > 1 && ` ×${number(count)}`];
+    const words = (row) => h("span", h("code", row.names, ": "), row.reason);
+    const choices = rows.map((row) => choice(view, "declined", { ...row, pass }, words(row)));
+    const rest = hidden(count - rows.length, "more");
+    return h("details.reason", { open: count <= 3 }, h("summary", title), choices, rest);
+  });
+}
+
+function choice(view, kind, row, ...children) {
+  const disabled = !view.report.whole && !view.link.can(view.question(kind, { index: row.index }));
+  const properties = { type: "button", disabled, onclick: () => view.choose(kind, row) };
+  const element = h("button.choice", { ...properties, "data-choice": `${kind}/${row.index}` }, children);
+  if (disabled) element.title = "This page doesn't hold its picture. The notebook can draw it.";
+  return element;
+}
+
+function hidden(count, what) {
+  return count > 0 && h("p.faint", `${number(count)} ${what} are hidden.`);
 }

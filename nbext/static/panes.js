@@ -1,5 +1,5 @@
 // The graphs side by side, at one scale, with linked pan and zoom.
-import { button, fill, h, svg } from "./dom.js";
+import { button, faint, fill, h, svg } from "./dom.js";
 
 const LARGEST = 1.15;
 // Below this, text is hard to read: a large graph opens at this scale, on its first change.
@@ -17,13 +17,9 @@ export class Panes {
     this.element = h("div.panes");
     this.controls = h(
       "span.zoom",
-      {},
-      button("−", () => this.zoom(1 / 1.25), { "aria-label": "Zoom out", title: "Zoom out (−)" }),
-      button("+", () => this.zoom(1.25), {
-        "aria-label": "Zoom in",
-        title: "Zoom in (+, or Ctrl and the wheel)",
-      }),
-      button("Fit", () => this.fit(true), { title: "Show all of it (0)" }),
+      button("−", () => this.zoom(1 / 1.25), "Zoom out (−)"),
+      button("+", () => this.zoom(1.25), "Zoom in (+, or Ctrl and the wheel)"),
+      button("Fit", () => this.fit(true), "Show all of it (0)"),
     );
     this.observer = new ResizeObserver(() => {
       if (this.element.clientWidth !== this.width) requestAnimationFrame(() => this.fit());
@@ -32,32 +28,17 @@ export class Panes {
   }
 
   show(panels) {
+    fill(this.element);
     this.panes = panels.map((panel) => {
-      const canvas = svg(`<g>${panel.svg}</g>`);
-      canvas.setAttribute("role", "img");
-      canvas.setAttribute("aria-label", `${panel.title}: ${panel.caption}`);
-      const heading = h(
-        "div.pane-title",
-        {},
-        h("b", {}, panel.title),
-        h("span.faint", {}, " · ", panel.caption),
-      );
-      const nodes = new Map(
-        [...canvas.querySelectorAll("[data-key]")].map((node) => [node.dataset.key, node]),
-      );
-      const pane = {
-        ...panel,
-        canvas,
-        nodes,
-        element: h("div.pane", { "data-side": panel.side }, heading, canvas),
-      };
-      this.listen(pane);
-      return pane;
+      const label = `${panel.title}: ${panel.caption}`;
+      const canvas = svg(`<g>${panel.svg}</g>`, { role: "img", "aria-label": label });
+      const heading = h("div.pane-title", h("b", panel.title), faint(" · ", panel.caption));
+      const element = h("div.pane", { "data-side": panel.side }, heading, canvas);
+      const nodes = [...canvas.querySelectorAll("[data-key]")].map((node) => [node.dataset.key, node]);
+      this.element.append(element);
+      this.listen(canvas, panel.side);
+      return { ...panel, canvas, element, nodes: new Map(nodes) };
     });
-    fill(
-      this.element,
-      this.panes.map((pane) => pane.element),
-    );
     this.fit();
   }
 
@@ -69,11 +50,8 @@ export class Panes {
     const widths = panes.map((pane) => Math.max(pane.width, 260));
     const needed = stacked ? Math.max(...widths) : widths.reduce((a, b) => a + b);
     const tallest = Math.max(...panes.map((pane) => pane.height));
-    const whole = Math.min(
-      Math.max(1, Math.min(LARGEST, 480 / tallest)),
-      (this.width - 24) / needed,
-      TALLEST / tallest,
-    );
+    const enlarged = Math.max(1, Math.min(LARGEST, 480 / tallest));
+    const whole = Math.min(enlarged, (this.width - 24) / needed, TALLEST / tallest);
     this.scale = everything ? whole : Math.max(whole, SMALLEST);
     this.x = this.y = 0;
     this.element.classList.toggle("md-stacked", stacked);
@@ -83,9 +61,8 @@ export class Panes {
       pane.canvas.style.height = `${Math.ceil(height) + 4}px`;
     });
     this.place();
-    this.reveal(
-      this.element.querySelector(".md-marked") ?? this.element.querySelector(".md-node:not(.md-plain)"),
-    );
+    const first = (selector) => this.element.querySelector(selector);
+    this.reveal(first(".md-marked") ?? first(".md-node:not(.md-plain)"));
   }
 
   // Zooms about a point, given from the top centre of a pane.
@@ -108,12 +85,8 @@ export class Panes {
       const [wide, high] = [width * this.scale, height * this.scale];
       const left = (canvas.clientWidth - wide) / 2 + this.x;
       canvas.firstChild.setAttribute("transform", `translate(${left} ${this.y}) scale(${this.scale})`);
-      const cut =
-        left < -8 ||
-        this.y < -8 ||
-        left + wide > canvas.clientWidth + 8 ||
-        this.y + high > canvas.clientHeight + 8;
-      element.classList.toggle("md-cut", cut);
+      const [right, bottom] = [left + wide - canvas.clientWidth, this.y + high - canvas.clientHeight];
+      element.classList.toggle("md-cut", Math.max(-left, -this.y, right, bottom) > 8);
     }
   }
 
@@ -122,15 +95,14 @@ export class Panes {
     if (!node) return;
     const box = node.getBoundingClientRect();
     const frame = node.ownerSVGElement.getBoundingClientRect();
-    const shift = (low, high, start, end) =>
-      low < start ? start - low + 8 : high > end ? Math.max(end - high - 8, start - low) : 0;
-    this.pan(
-      shift(box.left, box.right, frame.left, frame.right),
-      shift(box.top, box.bottom, frame.top, frame.bottom),
-    );
+    const shift = (low, high) => {
+      const [start, end] = [frame[low] - box[low], frame[high] - box[high]];
+      return start > 0 ? start + 8 : end < 0 ? Math.max(end - 8, start) : 0;
+    };
+    this.pan(shift("left", "right"), shift("top", "bottom"));
   }
 
-  listen({ canvas, side }) {
+  listen(canvas, side) {
     const keyAt = (event) => event.target.closest("[data-key]")?.dataset.key;
     let drag = null;
     let dragged = false;
@@ -158,18 +130,14 @@ export class Panes {
     canvas.onwheel = (event) => {
       if (!event.ctrlKey && !event.metaKey) return;
       event.preventDefault();
-      const frame = canvas.getBoundingClientRect();
-      this.zoom(
-        Math.exp(-event.deltaY / 300),
-        event.clientX - frame.left - frame.width / 2,
-        event.clientY - frame.top,
-      );
+      const { left, top, width } = canvas.getBoundingClientRect();
+      this.zoom(Math.exp(-event.deltaY / 300), event.clientX - left - width / 2, event.clientY - top);
     };
   }
 
   // The key of the node that stands for an op, which may be folded into another.
   keyOf(pane, id) {
-    return pane.nodes.has(String(id)) ? String(id) : pane.folded[id];
+    return pane?.nodes.has(String(id)) ? String(id) : pane?.folded[id];
   }
 
   // Gives a class to the nodes of some ops, and takes it from all others. `ids` maps a side to its ops.
@@ -178,10 +146,8 @@ export class Panes {
       const keys = new Set((ids[pane.side] ?? []).map((id) => this.keyOf(pane, id)));
       for (const [key, node] of pane.nodes) node.classList.toggle(name, keys.has(key));
       for (const edge of pane.canvas.querySelectorAll("[data-ends]")) {
-        edge.classList.toggle(
-          name,
-          edge.dataset.ends.split(" ").some((key) => keys.has(key)),
-        );
+        const [source, target] = edge.dataset.ends.split(" ");
+        edge.classList.toggle(name, keys.has(source) || keys.has(target));
       }
     }
   }

@@ -1,6 +1,6 @@
 // One scene on the screen: the graphs, the diff, and the ops that are lit, marked or selected in both.
 import { Diff, highlighted } from "./diff.js";
-import { button, fill, h, number, svg } from "./dom.js";
+import { button, faint, fill, h, number, svg } from "./dom.js";
 import { Panes } from "./panes.js";
 
 const OTHER = { before: "after", after: "before" };
@@ -26,19 +26,13 @@ export class Stage {
     this.scene = scene;
     this.panes.show(scene.panels);
     this.diff.show(scene.rows);
-    const key = scene.legend && svg(scene.legend.svg);
-    key?.setAttribute("viewBox", `0 0 ${scene.legend.width} 28`);
-    key?.setAttribute("width", scene.legend.width * 0.92);
-    const badges = this.panes.element.querySelector(".md-more");
-    const folded =
-      scene.panels.some((panel) => panel.plumbing) &&
-      h("span.faint", {}, "Slices and empty tensors are folded away.");
+    const { legend, panels } = scene;
+    const badges = `+n counts hidden neighbours${this.change ? "; click it to show them" : ""}.`;
     fill(
       this.legend,
-      key,
-      folded,
-      badges &&
-        h("span.faint", {}, `+n counts hidden neighbours${this.change ? "; click it to show them" : ""}.`),
+      legend && svg(legend.svg, { viewBox: `0 0 ${legend.width} 28`, width: legend.width * 0.92 }),
+      panels.some((panel) => panel.plumbing) && faint("Slices and empty tensors are folded away."),
+      this.panes.element.querySelector(".md-more") && faint(badges),
     );
     this.select();
     this.mark([]);
@@ -64,12 +58,12 @@ export class Stage {
   // An op with its counterparts, and the other ops that those stand for.
   related(side, id) {
     const pane = this.pane(side);
-    const key = pane && id != null && this.panes.keyOf(pane, id);
+    const key = this.panes.keyOf(pane, id);
     if (!key) return {};
     const others = pane.details[key][0];
-    const twins = others.flatMap((other) => this.pane(OTHER[side])?.details[other]?.[0] ?? []);
+    const duplicates = others.flatMap((other) => this.pane(OTHER[side])?.details[other]?.[0] ?? []);
     return {
-      [side]: [...this.own(side, key), ...twins],
+      [side]: [...this.own(side, key), ...duplicates],
       [OTHER[side]]: others.flatMap((other) => this.own(OTHER[side], other)),
     };
   }
@@ -82,8 +76,8 @@ export class Stage {
   // Marks the ops of a step, a finding or a declined rewrite, and the op that blocks it.
   mark(ops, blocker = null) {
     this.marked = [ops, blocker];
-    const heirs = ops.flatMap((op) => this.pane("before").details[op]?.[0] ?? []);
-    this.light("md-marked", { before: ops, after: [...ops, ...heirs] }, true);
+    const survivors = ops.flatMap((op) => this.pane("before").details[op]?.[0] ?? []);
+    this.light("md-marked", { before: ops, after: [...ops, ...survivors] }, true);
     const blockers = blocker === null ? [] : [blocker];
     this.light("md-blocker", { before: blockers, after: blockers });
     this.panes.flag(blocker, "blocker");
@@ -92,9 +86,9 @@ export class Stage {
 
   select(side, id) {
     const pane = this.pane(side);
-    const key = pane && id != null && this.panes.keyOf(pane, id);
+    const key = this.panes.keyOf(pane, id);
     this.selected = key && { side, key };
-    this.light("md-selected", this.related(side, key || null), true);
+    this.light("md-selected", this.related(side, key), true);
     this.details.hidden = !key;
     if (!key) return;
     fill(this.details, this.describe(pane, key));
@@ -103,29 +97,20 @@ export class Stage {
 
   describe(pane, key) {
     const [, places, canEnter] = pane.details[key];
-    const rows = this.diff
-      .rowsOf({ [pane.side]: this.own(pane.side, key.replace(/\.r$/, "")) })
-      .filter((row) => row.op !== "0");
+    const ops = this.own(pane.side, key.replace(/\.r$/, ""));
+    const rows = this.diff.rowsOf({ [pane.side]: ops }).filter((row) => row.op !== "0");
     const indent = Math.min(...rows.map((row) => row.text.search(/\S/)));
-    const label = [...pane.nodes.get(key).querySelectorAll("text")]
-      .map((text) => text.textContent)
-      .join("  ");
-    const text = rows.length ? rows.map((row) => row.text.slice(indent)).join("\n") : label;
+    const label = [...pane.nodes.get(key).querySelectorAll("text")].map((text) => text.textContent);
+    const text = rows.length ? rows.map((row) => row.text.slice(indent)).join("\n") : label.join("  ");
     const isOpen = this.scene.view.opened.includes(Number(key));
     const hasMore = pane.canvas.querySelector(`[data-more="${key}"]`);
     const count = places.length > 1 ? `Stands for ${number(places.length)} places: ` : "From ";
-    return [
-      h("pre", {}, highlighted(text)),
-      h(
-        "div.toolbar",
-        {},
-        h("span.places", {}, places.length > 0 && [h("span.faint", {}, count), places.join(" · ")]),
-        this.change && hasMore && button("Show neighbours", () => this.change("expand", Number(key))),
-        this.change &&
-          canEnter &&
-          button(isOpen ? "Fold" : "Look inside", () => this.change("enter", Number(key))),
-      ),
+    const from = h("span.places", places.length > 0 && [faint(count), places.join(" · ")]);
+    const actions = this.change && [
+      hasMore && button("Show neighbours", () => this.change("expand", Number(key))),
+      canEnter && button(isOpen ? "Fold" : "Look inside", () => this.change("enter", Number(key))),
     ];
+    return [h("pre", highlighted(text)), h("div.toolbar", from, actions)];
   }
 
   open(side, key) {
@@ -134,9 +119,8 @@ export class Stage {
 
   // Selects the next or the previous node, through both sides.
   walk(by) {
-    const nodes = this.panes.panes.flatMap(({ side, nodes }) =>
-      [...nodes].map(([key, node]) => ({ side, key, node })),
-    );
+    const nodesOf = ({ side, nodes }) => [...nodes].map(([key, node]) => ({ side, key, node }));
+    const nodes = this.panes.panes.flatMap(nodesOf);
     const at = nodes.findIndex(({ side, key }) => side === this.selected?.side && key === this.selected?.key);
     const next = nodes.at(at < 0 && by < 0 ? -1 : (at + by) % nodes.length);
     if (!next) return;

@@ -34,7 +34,7 @@ export class Status {
     const elapsed = task ? Date.now() - task.started : 0;
     const isBusy = elapsed >= PATIENCE / 2;
     this.element.hidden = !isBusy && !this.error;
-    if (!isBusy) return void fill(this.element, h("span.error", {}, this.error));
+    if (!isBusy) return void fill(this.element, h("span.error", this.error));
     const hint = elapsed > 8000 ? " If the kernel was restarted, run the cell again." : "";
     this.words.textContent = `${task.words}… ${Math.round(elapsed / 1000)} s.${hint}`;
     if (!this.words.isConnected) fill(this.element, this.busy);

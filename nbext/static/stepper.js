@@ -5,13 +5,10 @@ export class Stepper {
   constructor(go) {
     this.go = go;
     this.slider = h("input", { type: "range", min: 0, "aria-label": "Step", oninput: () => this.move(0) });
-    this.back = button("◀", () => this.move(-1), {
-      "aria-label": "Previous step",
-      title: "Previous step (←)",
-    });
-    this.next = button("▶", () => this.move(1), { "aria-label": "Next step", title: "Next step (→)" });
+    const back = button("◀", () => this.move(-1), "Previous step (←)");
+    const next = button("▶", () => this.move(1), "Next step (→)");
     this.label = h("span.position");
-    this.element = h("span.stepper", {}, this.back, this.slider, this.next, this.label);
+    this.element = h("span.stepper", back, this.slider, next, this.label);
   }
 
   reset(count, scope = "") {

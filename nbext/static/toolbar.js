@@ -1,43 +1,27 @@
 // The controls above the picture: pieces, passes, search, the check, and ways to take the result away.
-import { button, download, fill, h } from "./dom.js";
+import { button, download, faint, fill, h } from "./dom.js";
 
 export function piecePicker(view) {
   const { pieces, piece } = view.report;
   const option = ([title, opens], index) => {
     const disabled = index !== piece && !view.link.can({ kind: "report", piece: index });
-    return h(
-      "option",
-      { value: index, selected: index === piece, disabled },
-      `${index + 1}. ${title}${opens ? "" : " (error)"}`,
-    );
+    const label = `${index + 1}. ${title}${opens ? "" : " (error)"}`;
+    return h("option", { value: index, selected: index === piece, disabled }, label);
   };
-  const onchange = (event) => view.load({ piece: Number(event.target.value) });
-  const picker = h(
-    "select",
-    { "aria-label": "Piece", "data-control": "piece", onchange },
-    pieces.map(option),
-  );
-  return pieces.length > 1 && h("label.pieces", {}, `${pieces.length} pieces `, picker);
+  const picker = h("select", { "aria-label": "Piece", "data-control": "piece" }, pieces.map(option));
+  picker.onchange = () => view.load({ piece: Number(picker.value) });
+  return pieces.length > 1 && h("label.pieces", `${pieces.length} pieces `, picker);
 }
 
 export function header(view) {
-  const { live } = view.link;
-  const canCopy = view.link.can(view.question("text"));
-  const canSave = live || view.report.scene.files.svg;
+  const { link, report } = view;
+  const copyButton = button("Copy IR", () => copy(view, copyButton), "Copy the program after the passes");
   return h(
     "div.toolbar.header",
-    {},
-    h("p.summary", {}, view.report.summary),
-    live && button("Check", () => view.check(), { title: "Run the program before and after, and compare" }),
-    canCopy &&
-      button("Copy IR", (event) => copy(view, event.target), { title: "Copy the program after the passes" }),
-    canSave &&
-      h(
-        "span.group",
-        { role: "group", "aria-label": "Save" },
-        h("span.faint", {}, "Save"),
-        saveButtons(view),
-      ),
+    h("p.summary", report.summary),
+    link.live && button("Check", () => view.check(), "Run the program before and after, and compare"),
+    link.can(view.question("text")) && copyButton,
+    (link.live || report.scene.files.svg) && saveButtons(view),
   );
 }
 
@@ -48,53 +32,36 @@ export function searchBox(view) {
     if (key === "Escape") fill(results);
     if (key !== "Enter" || !target.value.trim()) return;
     const found = await view.ask("search", { query: target.value }, "Searching");
-    if (found?.length === 1) view.goTo(...found[0]);
-    if (found)
-      fill(
-        results,
-        found.length ? found.length > 1 && found.map(pick) : h("p", {}, "No op or name matches."),
-      );
+    if (found) fill(results, found.length ? found.map(pick) : h("p", "No op or name matches."));
+    if (found?.length === 1) results.firstChild.click();
   };
-  const oninput = () => fill(results);
-  const input = h("input", {
-    type: "search",
-    placeholder: "Find op, %x or @f",
-    "aria-label": "Search",
-    onkeydown,
-    oninput,
-  });
-  return h("span.search", {}, input, results);
+  const field = { type: "search", placeholder: "Find op, %x or @f", "aria-label": "Search" };
+  return h("span.search", h("input", { ...field, onkeydown, oninput: () => fill(results) }), results);
 }
 
 export function passSwitches(view) {
-  const { passes } = view.report;
-  const boxes = passes.map(([name, checked]) =>
-    h("input", { type: "checkbox", checked, "data-control": `pass-${name}` }),
-  );
-  const onchange = () =>
-    view.load({ passes: passes.filter((_, index) => boxes[index].checked).map(([name]) => name) });
-  const labels = passes.map(([name], index) => h("label.switch", {}, boxes[index], name));
-  return h(
-    "span.group",
-    { role: "group", "aria-label": "Passes", onchange },
-    h("span.faint", {}, "Passes"),
-    labels,
-  );
+  const switches = view.report.passes.map(([name, checked]) => {
+    const box = h("input", { type: "checkbox", value: name, checked, "data-control": `pass-${name}` });
+    return h("label.switch", box, name);
+  });
+  const element = group("Passes", switches);
+  const chosen = () => [...element.querySelectorAll(":checked")].map((box) => box.value);
+  element.onchange = () => view.load({ passes: chosen() });
+  return element;
+}
+
+function group(name, ...children) {
+  return h("span.group", { role: "group", "aria-label": name }, faint(name), children);
 }
 
 function saveButtons(view) {
-  const save = async (format) => {
+  const save = (format, kind) => async () => {
     const { files, view: drawn } = view.scene;
-    const text =
-      files?.[format] ??
-      (await view.ask(format === "html" ? "page" : "file", { format, view: drawn }, "Saving"));
+    const text = files?.[format] ?? (await view.ask(kind, { format, view: drawn }, "Saving"));
     if (text) download(`mlir-dedup.${format}`, text);
   };
-  return [
-    button("SVG", () => save("svg")),
-    button("DOT", () => save("dot")),
-    view.link.live && button("Page", () => save("html")),
-  ];
+  const page = view.link.live && button("Page", save("html", "page"));
+  return group("Save", button("SVG", save("svg", "file")), button("DOT", save("dot", "file")), page);
 }
 
 async function copy(view, control) {

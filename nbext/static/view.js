@@ -1,7 +1,6 @@
 // The whole view. It knows the kernel, or a page's stored answers, only as a `link`:
 // { live, can(question), ask(question), stop() }.
-import { button, fill, h, number } from "./dom.js";
-import { KEYS, onKey } from "./keys.js";
+import { button, faint, fill, h, number } from "./dom.js";
 import { changeList, declinedList, overview, passTag } from "./lists.js";
 import { Stage } from "./stage.js";
 import { Status } from "./status.js";
@@ -9,6 +8,9 @@ import { Stepper } from "./stepper.js";
 import { header, passSwitches, piecePicker, searchBox } from "./toolbar.js";
 
 const VERDICTS = { same: "✓", different: "✗", "not-run": "?" };
+const KEYS = "← → steps · ↑ ↓ ops · Enter looks inside · + − 0 zoom · Shift and arrows pan · Esc clears";
+const POINT_OR_CLICK = "Point at an op to find its counterparts, and click it for details.";
+const PANS = { ArrowLeft: [60, 0], ArrowRight: [-60, 0], ArrowUp: [0, 60], ArrowDown: [0, -60] };
 
 export class View {
   constructor(link, report) {
@@ -18,10 +20,10 @@ export class View {
     this.status = new Status(() => link.stop());
     this.sentence = h("div.sentence", { "aria-live": "polite" });
     this.verdict = h("div.verdict", { "aria-live": "polite" });
-    this.back = button("Back", () => this.show(...this.history.pop()), { title: "The previous picture" });
+    this.back = button("Back", () => this.show(...this.history.pop()), "The previous picture");
     this.element = h("div.view", { tabIndex: 0, role: "group", "aria-label": `Before and after. ${KEYS}` });
     this.element.dataset.lmSuppressShortcuts = "true";
-    this.element.onkeydown = (event) => onKey(this, event);
+    this.element.onkeydown = (event) => this.onKey(event);
     this.turn = 0;
     this.open(report);
   }
@@ -31,75 +33,67 @@ export class View {
     this.report = report;
     this.passes = report.passes?.filter(([, on]) => on).map(([name]) => name) ?? this.passes;
     if (report.error) {
-      fill(this.element, piecePicker(this), h("pre.error", {}, report.error), this.status.element);
+      fill(this.element, piecePicker(this), h("pre.error", report.error), this.status.element);
     } else {
       fill(this.element, this.parts());
       this.showVerdict(report.verdict);
       this.home();
     }
-    if (control)
-      [...this.element.querySelectorAll("[data-control]")]
-        .find((each) => each.dataset.control === control)
-        ?.focus();
+    if (control) this.element.querySelector(`[data-control="${CSS.escape(control)}"]`)?.focus();
   }
 
   parts() {
     const { report, stage } = this;
-    const can = (kind, { index }) => report.whole || this.link.can(this.question(kind, { index }));
-    const choose = (kind, row) => this.choose(kind, row);
     const section = (name, title, open, body) =>
-      h(`details.section.${name}`, { open }, h("summary", {}, title), body);
+      h(`details.section.${name}`, { open }, h("summary", title), body);
+    const list = (name, title, open, rows) => section(name, title, open, h("div.scroll", rows));
     const declined = report.declined.reduce((sum, group) => sum + group.count, 0);
     const found = report.findings.total > 0;
-    const tools = this.link.live && [passSwitches(this), searchBox(this)];
-    const showAll =
-      tools &&
-      report.drawable &&
-      button("Draw all", () => this.change("all"), { title: "The whole program" });
-    this.text = section(
-      "text",
-      report.steps ? "IR diff" : "IR",
-      report.diffOpen || Boolean(report.scene.rows),
-      stage.diff.element,
-    );
+    const drawAll = report.drawable && button("Draw all", () => this.change("all"), "The whole program");
+    const tools = this.link.live && [passSwitches(this), searchBox(this), drawAll];
+    const isDiffOpen = report.diffOpen || Boolean(report.scene.rows);
+    this.text = section("text", report.steps ? "IR diff" : "IR", isDiffOpen, stage.diff.element);
     this.text.ontoggle = () => this.fetchRows();
     return [
       piecePicker(this),
       header(this),
       this.verdict,
-      found && report.large && overview(report.findings, can, choose),
-      h(
-        "div.toolbar",
-        {},
-        this.stepper.element,
-        h("span.spacer"),
-        this.back,
-        tools,
-        showAll,
-        stage.panes.controls,
-      ),
+      found && report.large && overview(this),
+      h("div.toolbar", this.stepper.element, h("span.spacer"), this.back, tools, stage.panes.controls),
       this.sentence,
-      h("div.picture", {}, stage.panes.element, this.status.element),
+      h("div.picture", stage.panes.element, this.status.element),
       stage.legend,
       stage.details,
-      found &&
-        !report.large &&
-        section(
-          "changes",
-          "What changed",
-          true,
-          h("div.scroll", {}, changeList(report.findings, can, choose)),
-        ),
-      declined > 0 &&
-        section(
-          "declined",
-          `Why not? (${number(declined)})`,
-          !report.large,
-          h("div.scroll", {}, declinedList(report.declined, can, choose)),
-        ),
+      found && !report.large && list("changes", "What changed", true, changeList(this)),
+      declined > 0 && list("declined", `Why not? (${number(declined)})`, !report.large, declinedList(this)),
       this.text,
-      h("div.keys.faint", {}, KEYS),
+      h("div.keys.faint", KEYS),
     ];
+  }
+
+  onKey(event) {
+    const { stage, stepper } = this;
+    const inField = event.target.matches("input:not([type=checkbox]), select, .md-diff");
+    if (inField || event.ctrlKey || event.metaKey || event.altKey || this.report.error) return;
+    const selected = event.target === this.element && stage.selected;
+    const actions = {
+      ArrowLeft: () => stepper.move(-1),
+      ArrowRight: () => stepper.move(1),
+      ArrowUp: () => stage.walk(-1),
+      ArrowDown: () => stage.walk(1),
+      "+": () => stage.panes.zoom(1.25),
+      "=": () => stage.panes.zoom(1.25),
+      "-": () => stage.panes.zoom(1 / 1.25),
+      0: () => stage.panes.fit(true),
+      Escape: () => this.home(),
+      Enter: selected && (() => stage.open(selected.side, selected.key)),
+    };
+    const pan = event.key in PANS && (() => stage.panes.pan(...PANS[event.key]));
+    const action = event.shiftKey && event.key !== "+" ? pan : actions[event.key];
+    if (!action) return;
+    event.preventDefault();
+    event.stopPropagation();
+    action();
   }
 
   question(kind, more = {}) {
@@ -131,10 +125,7 @@ export class View {
     const first = report.findings.rows[report.chosen];
     this.turn++;
     this.history = [];
-    this.show(
-      report.scene,
-      first && { pass: first.pass, reason: first.reason, ops: first.ops, choice: `finding/${first.index}` },
-    );
+    this.show(report.scene, first && { ...first, choice: `finding/${first.index}` });
   }
 
   // Shows a scene, with a sentence about it and the ops that the sentence is about.
@@ -148,23 +139,13 @@ export class View {
     if (about.position) stepper.set(about.position);
     else if (link.live) stepper.reset(this.report.steps);
     else stepper.reset(scene.steps.length, scene.steps.length < this.report.steps ? " in this picture" : "");
-    const whyNot = about.choice?.startsWith("declined") && h("b", {}, "Why not? ");
-    fill(
-      this.sentence,
-      about.pass && [passTag(about.pass), " "],
-      whyNot,
-      about.reason ?? h("span.faint", {}, this.hint()),
-    );
+    const whyNot = about.choice?.startsWith("declined") && h("b", "Why not? ");
+    const hint = this.report.steps ? POINT_OR_CLICK : "Click an op for details.";
+    fill(this.sentence, about.pass && [passTag(about.pass), " "], whyNot, about.reason ?? faint(hint));
     this.back.hidden = !this.history.length;
     for (const each of this.element.querySelectorAll("[data-choice]"))
       each.setAttribute("aria-pressed", each.dataset.choice === about.choice);
     this.fetchRows();
-  }
-
-  hint() {
-    return this.report.steps
-      ? "Point at an op to find its counterparts, and click it for details."
-      : "Click an op for details.";
   }
 
   // The picture doesn't wait for a long text, and a huge one waits until the user opens it or selects an op.
@@ -182,8 +163,7 @@ export class View {
     const { whole, scene } = this.report;
     if (whole && this.about.choice === choice) return this.home();
     const drawn = whole ? (this.turn++, scene) : await this.latest(kind, { index: row.index }, "Drawing");
-    if (drawn)
-      this.show(drawn, { pass: row.pass, reason: row.reason, ops: row.ops, blocker: row.blocker, choice });
+    if (drawn) this.show(drawn, { ...row, choice });
     if (drawn && kind === "declined") this.sentence.scrollIntoView({ block: "nearest" });
   }
 
@@ -197,10 +177,8 @@ export class View {
   }
 
   async change(kind, index) {
-    this.visit(
-      await this.latest(kind, { index, view: this.scene.view }, "Drawing"),
-      kind === "expand" ? this.about : { position: this.about.position },
-    );
+    const scene = await this.latest(kind, { index, view: this.scene.view }, "Drawing");
+    this.visit(scene, kind === "expand" ? this.about : { position: this.about.position });
   }
 
   async goTo(op, label) {
@@ -225,6 +203,6 @@ export class View {
   showVerdict(verdict) {
     this.verdict.hidden = !verdict;
     this.verdict.dataset.status = verdict?.status ?? "";
-    fill(this.verdict, verdict && [h("b", {}, VERDICTS[verdict.status]), h("span", {}, verdict.text)]);
+    fill(this.verdict, verdict && [h("b", VERDICTS[verdict.status]), h("span", verdict.text)]);
   }
 }

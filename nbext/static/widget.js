@@ -32,10 +32,8 @@ function render({ model, el }) {
   const link = kernelLink(model);
   const view = new View(link, model.get("report"));
   const still = `.${model.get("still_class")}`;
-  el.append(
-    view.element,
-    h("style", {}, `${still}, .jp-OutputArea-child:has(${still}) { display: none !important }`),
-  );
+  const hideStill = h("style", `${still}, .jp-OutputArea-child:has(${still}) { display: none !important }`);
+  el.append(view.element, hideStill);
   return () => {
     view.stage.panes.observer.disconnect();
     link.close();
