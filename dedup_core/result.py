@@ -7,8 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from dedup_core.analysis.reducers import same_reducers
-from dedup_core.compare.counts import Counts, Stats
-from dedup_core.compare.summary import describe, summarise
+from dedup_core.compare.counts import Counts, Stats, summarise
 from dedup_core.graph import digraph
 from dedup_core.hlo.merge import Merging
 from dedup_core.hlo.model import HloModule
@@ -109,7 +108,7 @@ class Result:
 
     def summary(self) -> str:
         if not self._sections and not self.options.passes:
-            return describe(self.stats.before, self.notes)
+            return "\n".join([f"{plural(self.stats.before.ops, 'op')}.", *self.notes])
         notes, lead = list(self.notes), ""
         if self._sections:
             lead = f"Read {len(self._runs):,} of {len(self._outcomes):,} pieces.\n"

@@ -53,9 +53,9 @@ class Changes:
             if len(self.mapping.survivors(number)) > 1:
                 return Fate(Mark.KEPT, "kept, and copied")
             return Fate(Mark.MOVED, "moves") if number in self._moved else Fate()
-        heirs = self.mapping.survivors(number)
-        twin = self._twin(number, step)
-        if twin is None and (copies := [heir for heir in heirs if self._is_copy(heir, number)]):
+        survivors = self.mapping.survivors(number)
+        kept = self._duplicated(number, step)
+        if kept is None and (copies := [new for new in survivors if self._is_copy(new, number)]):
             if self.before[number].kind.tiling is Tiling.LOOP:
                 return Fate(Mark.REMOVED, "loops merge")
             if len(self._originals(copies[0])) == 1:
@@ -64,20 +64,19 @@ class Changes:
                 return Fate(Mark.MOVED, "into the loop" if in_tiled_loop(self.after[copies[0]]) else "moves")
         if self._goes_with_parent(number):
             return Fate(Mark.REMOVED)
-        if twin is not None:
-            op, other = self.before[number], self.before[twin]
+        if kept is not None:
+            op, other = self.before[number], self.before[kept]
             verb = "recomputes" if op.kind.structured and in_tiled_loop(op) else "same as"
             return Fate(Mark.REMOVED, f"{verb} {clip(self._names.label(other), 20)}")
         is_unused = step and not step.links and not step.created and not self.before[number].is_frame
-        return Fate(Mark.REMOVED, "replaced" if heirs else "unused" if is_unused else "removed")
+        return Fate(Mark.REMOVED, "replaced" if survivors else "unused" if is_unused else "removed")
 
     def fate_after(self, number: int) -> Fate:
         if number not in self.before:
             originals = self._originals(number)
             if originals and self.after[number].is_frame:
-                return (
-                    Fate(Mark.NEW, "a copy") if originals[0] in self.after else Fate(Mark.CHANGED, "new body")
-                )
+                is_copy = originals[0] in self.after
+                return Fate(Mark.NEW, "a copy") if is_copy else Fate(Mark.CHANGED, "new body")
             if len(originals) != 1:
                 kind = self.after[number].kind
                 is_telling = originals and (kind.tiling is Tiling.LOOP or kind.role is Role.ALL_REDUCE)
@@ -87,9 +86,7 @@ class Changes:
             return Fate(Mark.MOVED, "copied" if originals[0] in self.after else "moved")
         if self._absorbed(number):
             count = len(self.mapping.origins(number))
-            if self.after[number].is_frame:
-                return Fate(Mark.KEPT, f"kept ×{count}")
-            return Fate(Mark.KEPT, f"kept: {count} → 1")
+            return Fate(Mark.KEPT, f"kept ×{count}" if self.after[number].is_frame else f"kept: {count} → 1")
         if number in self._moved:
             return Fate(Mark.MOVED, "moved")
         if number not in self._changed:
@@ -100,8 +97,7 @@ class Changes:
 
     def touched(self) -> Iterable[int]:
         """The ops that a step removed, made, moved or changed."""
-        for step in self.steps:
-            yield from ops_of(step)
+        return (number for step in self.steps for number in ops_of(step))
 
     @cached_property
     def removed_by(self) -> dict[int, Rewrite]:
@@ -120,25 +116,25 @@ class Changes:
         others = (old for old in self.mapping.origins(number) if old != number)
         return any(not self._goes_with_parent(old) for old in others)
 
-    def _twin(self, number: int, step: Rewrite | None) -> int | None:
+    def _duplicated(self, number: int, step: Rewrite | None) -> int | None:
         """The op like it that was there already, and that took over from it in the step."""
         if step is None:
-            heir = next((new for new in self.mapping.survivors(number) if new in self.before), None)
+            others = (new for new in self.mapping.survivors(number) if new in self.before)
         else:
-            heir = next((new for old, new in step.links if old == number and new not in step.created), None)
-        if heir is None or not self._alike(heir, number):
+            others = (new for old, new in step.links if old == number and new not in step.created)
+        if (survivor := next(others, None)) is None or not self._alike(survivor, number):
             return None
-        if heir in self.before:
-            return heir
-        return next((old for old in self._originals(heir) if old != number), None)
+        if survivor in self.before:
+            return survivor
+        return next((old for old in self._originals(survivor) if old != number), None)
 
     def _originals(self, number: int) -> list[int]:
         """The ops that a new op is a copy of, leaving out those that were mere duplicates of these."""
         alike = (old for old in self.mapping.origins(number) if self._alike(old, number))
         return [old for old in alike if old not in self.removed_by or self.removed_by[old].created]
 
-    def _is_copy(self, heir: int, number: int) -> bool:
-        return heir not in self.before and number in self._originals(heir)
+    def _is_copy(self, survivor: int, number: int) -> bool:
+        return survivor not in self.before and number in self._originals(survivor)
 
     def _alike(self, first: int, second: int) -> bool:
         return self.after[first].name == self.after[second].name
@@ -152,9 +148,8 @@ class Changes:
         op = self.before[old]
         if not op.operands and not op.regions:
             return True
-        return self.after[new].parent.id in self.mapping.survivors(op.parent.id) and self._goes_with_parent(
-            old
-        )
+        parents = self.mapping.survivors(op.parent.id)
+        return self.after[new].parent.id in parents and self._goes_with_parent(old)
 
 
 def ops_of(step: Rewrite) -> tuple[int, ...]:

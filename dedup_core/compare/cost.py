@@ -90,12 +90,10 @@ class Cost:
         for group in groups:  # Callers first.
             calls = [site for function in group for site in sites[function]]
             outside = [_runs(call, runs).times(each) for call, each in calls if _function_of(call) in runs]
-            value, known = total(
-                [Estimate(len(entries.intersection(group))), *(n for n in outside if n.value)]
-            )
-            runs |= dict.fromkeys(
-                group, Estimate(min(value, _MOST_RUNS), known and len(outside) == len(calls))
-            )
+            from_entries = Estimate(len(entries.intersection(group)))
+            value, known = total([from_entries, *(each for each in outside if each.value)])
+            known = known and len(outside) == len(calls)
+            runs |= dict.fromkeys(group, Estimate(min(value, _MOST_RUNS), known))
         return runs
 
 
@@ -114,9 +112,8 @@ def intermediate_bytes(snapshot: Snapshot) -> int:
         forms = (Value(snapshot, value) for value in postorder([tensor.id], reshaped))
         return any(user.kind.terminator for form in forms for user in form.users())
 
-    results = (
-        each for op in snapshot.find(lambda kind: kind.stores) if not in_tiled_loop(op) for each in op.results
-    )
+    ops = snapshot.find(lambda kind: kind.stores)
+    results = (each for op in ops if not in_tiled_loop(op) for each in op.results)
     return total_bytes(each for each in results if each.type.is_tensor and not is_returned(each))
 
 

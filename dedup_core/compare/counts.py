@@ -1,10 +1,16 @@
-"""What a program holds, counted before and after the passes."""
+"""What a program holds, counted before and after the passes, and a run in a few sentences."""
 
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from dedup_core.compare.cost import Cost, intermediate_bytes
 from dedup_core.model.kinds import Regions, Role
 from dedup_core.model.snapshot import Snapshot
+from dedup_core.model.trace import Rewrite
+from dedup_core.model.words import plural, size
+
+_NAMED_OPAQUE_OPS = 3
 
 
 @dataclass(frozen=True)
@@ -44,3 +50,34 @@ def count(snapshot: Snapshot) -> Counts:
         all_reduce_bytes=sent.value,
         traffic_known=sent.known,
     )
+
+
+def summarise(
+    stats: Stats, rewrites: Sequence[Rewrite], declined: int, opaque: Mapping[str, int], notes: Sequence[str]
+) -> str:
+    done = "No rewrites"
+    if by_pass := Counter(rewrite.pass_name for rewrite in rewrites):
+        shares = ", ".join(f"{name} {number:,}" for name, number in by_pass.items())
+        whose = f"({shares})" if len(by_pass) > 1 else f"by {rewrites[0].pass_name}"
+        done = f"{plural(len(rewrites), 'rewrite')} {whose}"
+    lines = [f"{done}; {declined:,} declined." if declined else f"{done}.", "; ".join(_changes(stats)) + "."]
+    if opaque:  # Otherwise "No rewrites" would mislead.
+        names = ", ".join([*opaque][:_NAMED_OPAQUE_OPS] + ["…"] * (len(opaque) > _NAMED_OPAQUE_OPS))
+        lines.append(f"{plural(sum(opaque.values()), 'op')} treated as opaque and left alone ({names}).")
+    return "\n".join([*lines, *notes])
+
+
+def _changes(stats: Stats) -> Iterator[str]:
+    """The op count, the traffic if there is any, and each other count that changed."""
+    before, after = stats.before, stats.after
+    yield f"Ops {before.ops:,} → {after.ops:,}"
+    for field in ("loads", "functions", "reducers"):
+        if getattr(before, field) != getattr(after, field):
+            yield f"{field} {getattr(before, field):,} → {getattr(after, field):,}"
+    if before.intermediate_bytes != after.intermediate_bytes:
+        yield f"intermediate tensors {size(before.intermediate_bytes)} → {size(after.intermediate_bytes)}"
+    if before.all_reduces:
+        yield "all-reduces " + " → ".join(
+            f"{'' if side.traffic_known else 'about '}{side.all_reduces:,} ({size(side.all_reduce_bytes)})"
+            for side in (before, after)
+        )

@@ -33,11 +33,8 @@ class Saving(NamedTuple):
         return self.flops + self.stored * FLOPS_PER_BYTE_STORED + self.sent * FLOPS_PER_BYTE_SENT
 
     def __str__(self) -> str:
-        parts = [
-            self.sent and f"{size(self.sent)} not sent",
-            self.flops and in_flops(self.flops),
-            self.stored and size(self.stored),
-        ]
+        sent, flops = self.sent and f"{size(self.sent)} not sent", self.flops and in_flops(self.flops)
+        parts = [sent, flops, self.stored and size(self.stored)]
         return ", ".join(part for part in parts if part) or "readability only"
 
 
@@ -81,11 +78,8 @@ def findings_of(diff: Diff, names: Names, fold_trivia: bool) -> list[Finding]:
         saving = _saving(step, diff, *costs)
         place = python_line(before[step.removed[0]].location) if step.removed else ""
         title = _rule_and_names(step, names) if root is None else _title(step, before[root], names)
-        key = (
-            step.pass_name,
-            place or (title if root is not None else index),
-            "" if fold_trivia else step.reason,
-        )
+        subject = place or (title if root is not None else index)
+        key = step.pass_name, subject, "" if fold_trivia else step.reason
         finding = groups.setdefault(key, Finding(step.pass_name, title, step.reason, (), place))
         finding.steps.append(index)
         finding.count += 1
@@ -110,9 +104,8 @@ def findings_of(diff: Diff, names: Names, fold_trivia: bool) -> list[Finding]:
     if shared := [group for group in diff.after.reducers if len(group) > 1]:
         owners, distinct = sum(map(len, diff.after.reducers)), len(diff.after.reducers)
         reason = f"The exported HLO needs only {distinct} of the {plural(owners, 'reducer')}."
-        row = Finding(
-            diff.shared_by, "identical reducer", reason, tuple(max(shared, key=len)[:2]), folded=True
-        )
+        example = tuple(max(shared, key=len)[:2])
+        row = Finding(diff.shared_by, "identical reducer", reason, example, folded=True)
         ranked.append(replace(row, count=owners - distinct))
     return ranked
 
@@ -161,7 +154,7 @@ def _title(step: Rewrite, op: Op, names: Names) -> str:
 def _saving(step: Rewrite, diff: Diff, before: Cost, after: Cost) -> Saving:
     """What a step saves in one run of the program."""
     roots = [op for op in _outermost(step.removed, diff.before) if not op.is_frame]
-    if not roots:  # A merged function's twin now runs in its place.
+    if not roots:  # The function that a merged one equals now runs in its place.
         return Saving()
     if sent := before.traffic(diff.before[n] for n in step.removed if n in diff.before)[1].value:
         still_sent = after.traffic(diff.after[n] for n in step.created if n in diff.after)[1].value

@@ -18,8 +18,7 @@ from dedup_core.ir.navigate import blocks_in, walk
 from dedup_core.model.collector import collector_paused
 from dedup_core.model.kinds import Kind, Regions, Role, Type
 from dedup_core.model.snapshot import BlockRow, Snapshot
-from dedup_core.ops.facts import contraction_reader, subject_reader, trips_reader
-from dedup_core.ops.kinds import kind_of
+from dedup_core.ops.facts import contraction_reader, kind_of, subject_reader, trips_reader
 from dedup_core.ops.table import entry, info_of
 
 Fact = TypeVar("Fact")

@@ -15,7 +15,7 @@ from dedup_core.hlo.loops import trip_count
 from dedup_core.hlo.model import Computation, HloModule, Instruction
 from dedup_core.model.kinds import Kind, Regions, Role, Type
 from dedup_core.model.snapshot import BlockRow, Listing, Snapshot, Source
-from dedup_core.ops.kinds import kind_of
+from dedup_core.ops.facts import kind_of
 from dedup_core.ops.table import entry
 
 _ARRAY = re.compile(r"(pred|[a-z]+(\d+)\w*)\[([^\]]*)\]")

@@ -271,13 +271,9 @@ class Value:
     def users(self) -> Iterator[Op]:
         """The ops that use it, once for each use, the last first."""
         snapshot, uses = self.snapshot, self.snapshot._uses_by_value
-        first, end = (
-            bisect_right(uses, value, key=snapshot.uses.__getitem__) for value in (self.id - 1, self.id)
-        )
-        return (
-            Op(snapshot, bisect_right(snapshot.first_uses, uses[at]) - 1)
-            for at in reversed(range(first, end))
-        )
+        first, end = (bisect_right(uses, n, key=snapshot.uses.__getitem__) for n in (self.id - 1, self.id))
+        users = (bisect_right(snapshot.first_uses, uses[at]) - 1 for at in reversed(range(first, end)))
+        return map(snapshot.__getitem__, users)
 
 
 class Listing(NamedTuple):

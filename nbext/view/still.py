@@ -19,7 +19,7 @@ class Still:
         report = session.opening
         pieces, index, verdict = report["pieces"], report["piece"], report["verdict"]
         self.text: str = report["summary"]
-        title = len(pieces) > 1 and f"Piece {index + 1} of {len(pieces)}: {pieces[index][0]}"
+        title = f"Piece {index + 1} of {len(pieces)}: {pieces[index][0]}" if len(pieces) > 1 else ""
         paragraphs = filter(None, [self.text, verdict and f"Check: {verdict['text']}", title])
         self.html = "".join(f"<p>{_text(each)}</p>" for each in paragraphs)
         self.html += _pictures(session) + _lists(report)

@@ -18,10 +18,8 @@ GLIMPSE = 12
 
 class Chooser:
     def __init__(self, changes: Changes, max_nodes: int, about_tiling: bool) -> None:
-        self._changes = changes
-        self._sides = (changes.before, changes.after)
-        self._max_nodes = max_nodes
-        self._about_tiling = about_tiling
+        self._changes, self._sides = changes, (changes.before, changes.after)
+        self._max_nodes, self._about_tiling = max_nodes, about_tiling
 
     def folding(self, opened: Collection[int] = ()) -> Folding:
         return Folding(opened, self._about_tiling)
@@ -37,11 +35,8 @@ class Chooser:
                 numbers |= dict.fromkeys(mapping.survivors(number) if is_old else mapping.origins(number)[:4])
 
         def order(number: int) -> tuple[bool, int]:
-            first = (
-                number
-                if number < len(self._changes.before.kinds)
-                else min(mapping.origins(number), default=number)
-            )
+            is_new = number >= len(self._changes.before.kinds)
+            first = min(mapping.origins(number), default=number) if is_new else number
             return side[number].kind.terminator, first
 
         folding = self.folding(view.opened)
@@ -121,10 +116,9 @@ class Chooser:
         frames = {op.id for op in ops if op.is_frame}
         if not frames:
             return self._first_hosts(seeds)
-        inside: list[int] = []
-        outside: list[int] = []
-        for op in (op for op in ops if not op.is_frame):
-            (inside if any(outer.id in frames for outer in op.ancestors()) else outside).append(op.id)
+        others = [op for op in ops if not op.is_frame]
+        inside = dict.fromkeys(op.id for op in others if any(outer.id in frames for outer in op.ancestors()))
+        outside = [op.id for op in others if op.id not in inside]
         return [*sorted(frames), *(inside if len(inside) <= GLIMPSE + 2 else ()), *outside[:1]]
 
     def _first_hosts(self, seeds: list[int]) -> list[int]:

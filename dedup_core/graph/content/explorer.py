@@ -7,8 +7,7 @@ from functools import cached_property
 from dedup_core.compare.changes import Changes, ops_of
 from dedup_core.compare.findings import Finding, findings_of
 from dedup_core.compare.names import Names, symbol
-from dedup_core.compare.places import place
-from dedup_core.compare.search import search
+from dedup_core.compare.places import place, search
 from dedup_core.compare.text_diff import NamedListing, Row, line_diff
 from dedup_core.graph.content.build import Builder
 from dedup_core.graph.content.choose import Chooser, can_enter

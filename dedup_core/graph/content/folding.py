@@ -25,8 +25,7 @@ class Folding:
     """The dataflow with those parts folded away, but for the ops that are `opened`."""
 
     def __init__(self, opened: Collection[int], about_tiling: bool) -> None:
-        self._opened = set(opened)
-        self._about_tiling = about_tiling
+        self._opened, self._about_tiling = set(opened), about_tiling
         self._hosts: dict[Op, Op] = {}
         self._inputs: dict[Op, list[Input]] = {}
 
@@ -57,9 +56,7 @@ class Folding:
 
     def inputs(self, op: Op) -> list[Input]:
         """What flows into an op's node: operands with their positions, then what its body captures."""
-        found = [
-            (port, value) for port, value in self._all_inputs(op) if not self._is_folded_leaf(value.producer)
-        ]
+        found = [each for each in self._all_inputs(op) if not self._is_folded_leaf(each[1].producer)]
         return [(None if port is None else index, value) for index, (port, value) in enumerate(found)]
 
     def leaves(self, op: Op) -> list[Op]:
@@ -140,9 +137,8 @@ class Folding:
             return False
         users = islice(op.results[0].users(), MAX_USERS)
         kinds = [(user.parent if has_scalar_body(user.parent) else user).kind for user in users]
-        return bool(kinds) and all(
-            kind.structured or kind.tiling in (Tiling.LOOP, Tiling.VIEW) for kind in kinds
-        )
+        tiled = (Tiling.LOOP, Tiling.VIEW)
+        return bool(kinds) and all(kind.structured or kind.tiling in tiled for kind in kinds)
 
     def _is_plumbing(self, op: Op, parent: Op) -> bool:
         if self.hides_slices(parent) and (op.kind.empty or op.kind.tiling not in (None, Tiling.LOOP)):

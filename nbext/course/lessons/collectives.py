@@ -19,12 +19,7 @@ _ARITH = {"add": "addi", "subtract": "subi", "multiply": "muli", "max": "maxsi",
 _PAIRS = ("sum, subtract", "sum, multiply", "sum, max", "max, max", "max, add", "max, min")
 
 _ALL_REDUCES: dict[str, Callable[[list[int]], int]] = {"all_sum": sum, "all_max": max}
-_LOCAL: dict[str, Callable[[int, int], int]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "max": max,
-}
+_LOCAL: dict[str, Any] = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "max": max}
 _LAWS = {"all_sum": ("add", "sub"), "all_max": ("max",)}
 _NAMES = "abcde"
 
@@ -117,9 +112,7 @@ def _verify(new: Expression, old: Expression) -> None:
     for _ in range(20):
         inputs = {name: [random.randint(-9, 9) for _ in range(3)] for name in _NAMES}
         if (found := _run(new, inputs)) != (expected := _run(old, inputs)):
-            used = ", ".join(
-                f"{name} = {values}" for name, values in inputs.items() if repr(name) in str(old)
-            )
+            used = ", ".join(f"{name} = {inputs[name]}" for name in _NAMES if repr(name) in str(old))
             raise Wrong(f"On three devices with {used}, the value changes from {expected} to {found}.")
     if (left := _all_reduces(new)) > (needed := _needed(old)[0]):
         raise Wrong(f"The value is right, but {left} all-reduces are left, and {needed} would do.")

@@ -39,15 +39,14 @@ def _function(type_: str, *ops: str) -> str:
     return f"func.func @f(%x: {type_}, %y: {type_}) -> {type_} {{\n{body}}}"
 
 
-def _loop(arguments: str, type_: str, end: str, *lines: str) -> str:
+def _loop(arguments: str, type_: str, end: str, body: str) -> str:
     """A function whose loop carries %s, starting from %x, and yields %next."""
-    body = "".join(f"    {line}\n" for line in lines)
     return f"""func.func @f(%x: {type_}, {arguments}) -> {type_} {{
   %c0 = arith.constant 0 : index
   %c1 = arith.constant 1 : index
   %c4 = arith.constant 4 : index
-  %r = scf.for %i = %c0 to {end} step %c1 iter_args(%s = %x) -> {type_} {{
-{body}    scf.yield %next : {type_}
+  %r = scf.for %i = %c0 to {end} step %c1 iter_args(%s = %x) -> {type_} {{{body}
+    scf.yield %next : {type_}
   }}
   return %r : {type_}
 }}"""
@@ -68,57 +67,31 @@ _IDENTITIES: Cases = (
     (_function("f32", "%a = mulf %x, %0", "%b = addf %a, %0"), {}),
 )
 
+_INVARIANT = """
+    %a = arith.mulf %y, %y : f32
+    %b = arith.divf %x, %a : f32
+    %next = arith.addf %s, %b : f32"""
+_NESTED = """
+    %next = scf.for %j = %c0 to %c4 step %c1 iter_args(%t = %s) -> f32 {
+      %half = arith.constant 0.5 : f32
+      %a = arith.addf %y, %half : f32
+      %b = arith.subf %a, %s : f32
+      %u = arith.mulf %t, %b : f32
+      scf.yield %u : f32
+    }"""
+_RELOADING = """
+    %a = memref.load %m[%c0] : memref<1xf32>
+    %next = arith.addf %s, %a : f32
+    memref.store %next, %m[%c0] : memref<1xf32>"""
+_DIVIDING = """
+    %a = arith.{} %x, %n : index
+    %next = arith.addi %s, %a : index"""
+_DIVISIONS = ("divsi", "divui", "remsi", "remui")
 _LOOPS: Cases = (
-    (
-        _loop(
-            "%y: f32",
-            "f32",
-            "%c4",
-            "%a = arith.mulf %y, %y : f32",
-            "%b = arith.divf %x, %a : f32",
-            "%next = arith.addf %s, %b : f32",
-        ),
-        {"float_ops": 6},
-    ),
-    (
-        _loop(
-            "%y: f32",
-            "f32",
-            "%c4",
-            "%next = scf.for %j = %c0 to %c4 step %c1 iter_args(%t = %s) -> f32 {",
-            "  %half = arith.constant 0.5 : f32",
-            "  %a = arith.addf %y, %half : f32",
-            "  %b = arith.subf %a, %s : f32",
-            "  %u = arith.mulf %t, %b : f32",
-            "  scf.yield %u : f32",
-            "}",
-        ),
-        {"float_ops": 1 + 4 + 16},
-    ),
-    (
-        _loop(
-            "%m: memref<1xf32>",
-            "f32",
-            "%c4",
-            "%a = memref.load %m[%c0] : memref<1xf32>",
-            "%next = arith.addf %s, %a : f32",
-            "memref.store %next, %m[%c0] : memref<1xf32>",
-        ),
-        {},
-    ),
-    *(
-        (
-            _loop(
-                "%n: index",
-                "index",
-                "%n",
-                f"%a = arith.{division} %x, %n : index",
-                "%next = arith.addi %s, %a : index",
-            ),
-            {},
-        )
-        for division in ("divsi", "divui", "remsi", "remui")
-    ),
+    (_loop("%y: f32", "f32", "%c4", _INVARIANT), {"float_ops": 6}),
+    (_loop("%y: f32", "f32", "%c4", _NESTED), {"float_ops": 1 + 4 + 16}),
+    (_loop("%m: memref<1xf32>", "f32", "%c4", _RELOADING), {}),
+    *((_loop("%n: index", "index", "%n", _DIVIDING.format(division)), {}) for division in _DIVISIONS),
 )
 
 _SHIFTS = tuple(
