@@ -9,6 +9,7 @@ has an equivalent op and no guard objects, that op takes its place. Otherwise it
 """
 
 import sys
+from functools import partial
 from threading import Lock
 
 from dedup_core.analysis.divergence import Divergence, out_of_step
@@ -32,7 +33,7 @@ _REASONS = {
     "flags differ": "The overflow or fast-math flags differ, so one %s promises more.",
 }
 _FRAMES = 8000
-"""Enough for regions 1,000 deep. They are calls from Python to Python, which take none of the C stack."""
+"""Enough for regions 1,000 deep. A call from Python to Python takes none of the C stack."""
 _RECURSION_LIMIT = Lock()
 
 
@@ -56,7 +57,7 @@ class _Simplifier:
         self._rewriter, self._ids = rewriter, rewriter.ids
         self._divergence = divergence
         self._effects = rewriter.analysis(Effects)
-        self._table = ScopedTable(rewriter.ids, self._near_miss)
+        self._table = ScopedTable(rewriter.ids, partial(_decline_near_miss, rewriter))
 
     def simplify_module(self) -> None:
         """Callees go first: a function that loses a dead load may become pure, and its calls with it."""
@@ -155,9 +156,6 @@ class _Simplifier:
             return Refusal("write in between", reason, self._ids[store])
         return None
 
-    def _near_miss(self, rule: str, earlier: Entry, new: Entry) -> None:
-        self._rewriter.decline([earlier.op, new.op], Refusal(rule, _REASONS[rule] % new.op.name))
-
     def _simplify_regions(self, op: Op, kind: Regions) -> None:
         table, depth = self._table, self._table.depth
         table.enter(op, kind)
@@ -197,6 +195,10 @@ class _Simplifier:
         self._table.enter()
         self._table.writes.add(on_the_way.writes)
         return [kept for number in self._ids.in_block(block) if (kept := self.simplify(number)) is not None]
+
+
+def _decline_near_miss(rewriter: Rewriter, rule: str, earlier: Entry, new: Entry) -> None:
+    rewriter.decline([earlier.op, new.op], Refusal(rule, _REASONS[rule] % new.op.name))
 
 
 def _change_recursion_limit(by: int) -> None:

@@ -73,6 +73,7 @@ class ScopedTable:
 
     def clear(self) -> None:
         self._entries.clear()
+        self._bodies_read.clear()
         self.has_loads = False
 
     def enter(self, op: Op | None = None, kind: Regions | None = None) -> None:
