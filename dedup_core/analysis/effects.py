@@ -103,14 +103,14 @@ class Effects:
 
     def own(self, op: Op, info: OpInfo) -> Effect:
         """The effect of an op, its regions aside."""
+        effect = NO_EFFECT
         if info.role in _CALLS:
             effect = self._of_call(op)
             # The passes follow collectives through calls alone, so a composite with one stays a barrier.
             if effect.collective and info.role is Role.COMPOSITE:
                 effect = self._stated(op, info)
-        else:
-            has_effect = info.reads or info.writes or info.allocates or info.observable or info.collective
-            effect = self._stated(op, info) if has_effect else NO_EFFECT
+        elif info.reads or info.writes or info.allocates or info.observable or info.collective:
+            effect = self._stated(op, info)
         if not self.shared or (access := self.shared.get(number := self._ids.number[op])) is None:
             return effect
         writes = {ANY_MEMORY: number} if access is Access.WRITE else NO_EFFECT.writes

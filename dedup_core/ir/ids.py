@@ -79,6 +79,8 @@ class Ids:
         if not self.in_text_order or len(views) < _LONG_BLOCK:
             return self.number.all(views)
         number, last = self.number.all((views[0], views[len(views) - 1]))
+        if last - number + 1 == len(views):  # None of them holds other ops, and none between them has gone.
+            return list(range(number, last + 1))
         found = []
         while number <= last:
             if (op := self.ops[number]) is not None:

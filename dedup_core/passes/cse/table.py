@@ -104,7 +104,7 @@ class ScopedTable:
         new.elided = op if signature.elided else None
         if has_body:
             return self._with_same_body(new, (key, self._nested[new.id]))
-        if entries := self._entries[key]:
+        if entries := self._entries.setdefault(key, []):  # It hashes the key once, where `[key]` may twice.
             return entries if entries[-1].scope.open else _without_closed(entries)
         if (
             len(operands) == 2
