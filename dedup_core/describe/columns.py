@@ -25,8 +25,11 @@ Fact = TypeVar("Fact")
 
 
 @collector_paused()
-def snapshot(ids: Ids, share_reducers: bool = False) -> Snapshot:
-    """It has no source yet. `share_reducers` says that identical reducers count as one."""
+def snapshot(ids: Ids, share_reducers: bool = False, for_counts: bool = False) -> Snapshot:
+    """It has no source yet. `share_reducers` says that identical reducers count as one.
+
+    One that is only `for_counts` has no values, which are most of the work, unless there are bytes to count.
+    """
     ops = cast(list[Op], ids.ops)  # Only the ids of ops that exist are looked up.
     existing = [number for number, op in enumerate(ops) if op is not None]
     kinds, by_kind = _kinds(ids, existing)
@@ -37,10 +40,11 @@ def snapshot(ids: Ids, share_reducers: bool = False) -> Snapshot:
         return {number: fact for number, fact in facts if fact is not None}
 
     regions = {number: len(ops[number].regions) for number in filter(ids.has_regions.__getitem__, existing)}
-    values = _Values()
-    first_results = values.add(() if op is None else op.results for op in ops)
+    has_values = not for_counts or any(kind.stores or kind.role is Role.ALL_REDUCE for kind in by_kind)
+    values, valued = _Values(), ids.ops if has_values else []
+    first_results = values.add(() if op is None else op.results for op in valued)
     blocks = _blocks(ops, regions, existing if ids.in_text_order else ids.number.all(walk(ops[0])), values)
-    first_uses, uses = values.find(() if op is None else op.operands for op in ops)
+    first_uses, uses = values.find(() if op is None else op.operands for op in valued)
     symbols = Symbols(ids)
 
     def callee(call: Op) -> tuple[int] | None:
@@ -50,8 +54,7 @@ def snapshot(ids: Ids, share_reducers: bool = False) -> Snapshot:
         return tuple(blocks[block][0] for block in op.successors) if len(op.successors) else None
 
     def may_be_symbol(kind: Kind) -> bool:
-        first = by_kind[kind][0]
-        return kind.opaque or not (kind.terminator or first_results[first + 1] > first_results[first])
+        return kind.opaque or not (kind.terminator or len(ops[by_kind[kind][0]].results))
 
     with_reducers = sorted(n for kind in by_kind if kind.regions is Regions.REDUCER for n in by_kind[kind])
     functions = (n for kind in by_kind if kind.role is Role.FUNCTION for n in by_kind[kind])

@@ -87,10 +87,7 @@ class Snapshot:
         return len(self.homes) - self.homes.count(-1)
 
     def with_source(self, source: Source) -> "Snapshot":
-        """The copy shares the tables that are made on demand."""
-        copy = replace(self, source=source)
-        vars(copy).update(homes=self.homes, _by_kind=self._by_kind, _blocks_of=self._blocks_of)
-        return copy
+        return replace(self, source=source)
 
     def find(self, wanted: Callable[[Kind], bool]) -> list["Op"]:
         """The ops of the wanted kinds, by id. Far cheaper than a walk."""

@@ -18,7 +18,7 @@ from dedup_core.ir.ids import Ids
 from dedup_core.model.diff import Diff, Side
 from dedup_core.model.errors import DedupError
 from dedup_core.model.options import DEFAULT_PASSES, Options
-from dedup_core.model.snapshot import Language, Listing, Snapshot, Source
+from dedup_core.model.snapshot import Language, Listing, Snapshot
 from dedup_core.model.text import listing_of
 from dedup_core.model.trace import Trace
 from dedup_core.model.verdict import Verdict
@@ -50,7 +50,7 @@ class MlirRun:
         self.notes = notes + self._ask(LiveRun.notes)
         if set(plan.options.passes) <= set(DEFAULT_PASSES):
             if snapshot_first:
-                self._source, self._snapshot_before  # noqa: B018
+                self._snapshot_before  # noqa: B018
             self.trace: Trace = self._ask(LiveRun.trace)
         else:
             rewritten = self._rewrite_here()
@@ -79,15 +79,17 @@ class MlirRun:
 
     @cached_property
     def snapshots(self) -> tuple[Snapshot, Snapshot]:
-        """Without their source, which may take a second parse, and which counts don't need."""
-        before = self._snapshot_before
-        is_same = not self.trace.rewrites and "merge" not in self.options.passes
-        return before, before if is_same else self._ask(LiveRun.snapshot, "after")
+        """Enough for counts. Those of the diff take longer, and may need a second parse for their source."""
+        if "_snapshot_before" in vars(self):
+            return self.diff.before, self.diff.after
+        before = self._ask(LiveRun.snapshot, "before", True)
+        return before, self._ask(LiveRun.snapshot, "after", True) if self._may_differ else before
 
     @cached_property
     def diff(self) -> Diff:
-        before, after = (side.with_source(self._source) for side in self.snapshots)
-        after = before if self.snapshots[0] is self.snapshots[1] else after
+        after = before = self._snapshot_before
+        if self._may_differ:
+            after = self._ask(LiveRun.snapshot, "after", False).with_source(before.source)
         return Diff.of_trace(before, after, self.trace, "merge" if "merge" in self.options.passes else "")
 
     @cached_property
@@ -127,11 +129,11 @@ class MlirRun:
 
     @cached_property
     def _snapshot_before(self) -> Snapshot:
-        return self._ask(LiveRun.snapshot, "before")
+        return self._ask(LiveRun.snapshot, "before", False).with_source(self._ask(LiveRun.source))
 
-    @cached_property
-    def _source(self) -> Source:
-        return self._ask(LiveRun.source)
+    @property
+    def _may_differ(self) -> bool:
+        return bool(self.trace.rewrites) or "merge" in self.options.passes
 
     def _rewrite_here(self) -> Rewritten:
         """A user's pass runs in the user's process, where `print`, `breakpoint()` and their variables are."""

@@ -8,14 +8,14 @@ import pytest
 from dedup_core import dedup
 from dedup_core.compare.changes import Changes, Mark
 from dedup_core.compare.cost import Cost
-from dedup_core.compare.counts import count
+from dedup_core.compare.counts import Stats, count
 from dedup_core.compare.names import Names
 from dedup_core.graph import explore, svg, text_diff
 from dedup_core.graph.draw.scene import View
 from dedup_core.model.diff import Diff
 from dedup_core.model.kinds import Role
 from dedup_core.model.text import Text
-from tests.graph.programs import FUSIBLE, SWAPPED, hlo_reduces
+from tests.graph.programs import ALL_REDUCES, BLOCKED, FUSIBLE, SWAPPED, hlo_reduces, reduces
 
 V, M, N = "tensor<4xf32>", "tensor<4x4xf32>", "tensor<i32>"
 
@@ -63,6 +63,12 @@ def test_mlir_and_hlo_cost_the_same(text, rounds, known, language):
     assert program.language == language
     assert (counts.all_reduces, counts.all_reduce_bytes, counts.traffic_known) == (rounds, 16 * rounds, known)
     assert (counts.reducers, Cost(program).flops(main)) == (1, (32 + 4) * rounds)
+
+
+@pytest.mark.parametrize("source", [SWAPPED, BLOCKED, FUSIBLE, ALL_REDUCES, reduces(3)], ids=range(5))
+def test_counts_are_the_same_before_and_after_a_picture(source):
+    result = dedup(source)
+    assert result.stats == Stats(count(result.diff.before), count(result.diff.after))
 
 
 def test_hlo_has_the_same_counts_whichever_passes_run():

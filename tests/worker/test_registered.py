@@ -40,6 +40,15 @@ def test_a_result_is_rebuilt_with_the_ops_that_were_known_to_it():
     assert (unaware.opaque, aware.opaque) == ({"toy.f": 2}, {})
 
 
+def test_a_snapshot_has_the_meaning_that_an_op_had_for_its_run():
+    hlo = "HloModule m\nENTRY main {\n  a = f32[] parameter(0)\n  ROOT b = f32[] toy(a)\n}"
+    unaware = dedup(TOY)
+    assert dedup(hlo, "merge").opaque == {"toy": 1}
+    register_op("toy.f")
+    register_op("mhlo.toy")
+    assert (dedup(TOY).opaque, dedup(hlo, "merge").opaque, unaware.opaque) == ({}, {}, {"toy.f": 2})
+
+
 def test_a_build_with_a_function_of_the_user_s(tmp_path):
     register_build("jaxlib.mlir", lambda context: (tmp_path / "pid").write_text(str(os.getpid())))
     assert dedup('"toy.f"() : () -> ()').opaque == {"toy.f": 1}
