@@ -97,21 +97,22 @@ def _kinds(ids: Ids, existing: list[int]) -> tuple[list[Kind], dict[Kind, list[i
 
 
 class _Values:
-    """Numbers values. A value's hash stands for its address."""
+    """Numbers values. The hash of a value or a type stands for its address, and is quicker to compare."""
 
     def __init__(self) -> None:
         self.types: list[Type] = []
         self._numbers: dict[int, int] = {}
-        self._type = cache(_type)
+        self._known: dict[int, Type] = {}
 
     def add(self, groups: Iterable[Iterable[Value]]) -> list[int]:
         """Returns where each group begins, and where the last ends."""
-        firsts, types, numbers, type_of = [], self.types, self._numbers, self._type
+        firsts, types, numbers, known = [], self.types, self._numbers, self._known
         for group in groups:
             firsts.append(len(types))
             for value in group:
                 numbers[hash(value)] = len(types)
-                types.append(type_of(value.type))
+                key = hash(value.type)
+                types.append(known.get(key) or known.setdefault(key, _type(value.type)))
         return [*firsts, len(types)]
 
     def find(self, groups: Iterable[Iterable[Value]]) -> tuple[list[int], list[int]]:

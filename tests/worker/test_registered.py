@@ -41,11 +41,11 @@ def test_a_result_is_rebuilt_with_the_ops_that_were_known_to_it():
 
 
 def test_a_snapshot_has_the_meaning_that_an_op_had_for_its_run():
-    hlo = "HloModule m\nENTRY main {\n  a = f32[] parameter(0)\n  ROOT b = f32[] toy(a)\n}"
+    hlo = "HloModule m\nENTRY main {\n  a = f32[] parameter(0)\n  ROOT b = f32[] opt-barrier(a)\n}"
     unaware = dedup(TOY)
-    assert dedup(hlo, "merge").opaque == {"toy": 1}
+    assert dedup(hlo, "merge").opaque == {"opt-barrier": 1}
     register_op("toy.f")
-    register_op("mhlo.toy")
+    register_op("mhlo.opt_barrier")
     assert (dedup(TOY).opaque, dedup(hlo, "merge").opaque, unaware.opaque) == ({}, {}, {"toy.f": 2})
 
 
