@@ -1,6 +1,8 @@
 """The long search counts each program once, and finds a pass that is wrong."""
 
-from dedup_core.passes.cse.reuse import Reuse
+from functools import partial
+
+from dedup_core import dedup, register_pass
 from tests.properties.search import GENERATORS, search
 
 
@@ -12,12 +14,13 @@ def test_each_program_is_counted(tmp_path):
 
 
 def test_a_wrong_rewrite_is_found_and_saved(tmp_path, monkeypatch):
-    objection = Reuse._objection
+    monkeypatch.setattr("dedup_core.passes.registry._REGISTERED", {})
 
-    def blind_to_writes(*arguments):
-        found = objection(*arguments)
-        return None if found and found.rule == "write in between" else found
+    @register_pass("forget-stores")
+    def forget_stores(module):
+        for op in module.ops("memref.store"):
+            module.erase(op, "Nobody will notice.")
 
-    monkeypatch.setattr(Reuse, "_objection", blind_to_writes)
+    monkeypatch.setattr("tests.properties.search.dedup", partial(dedup, passes="forget-stores"))
     *_, counts = search(4, 0, tmp_path, {"memory": GENERATORS["cse memory"]})
     assert counts["memory"]["different"] == len(list(tmp_path.glob("different_*.mlir"))) > 0
