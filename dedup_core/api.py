@@ -15,7 +15,7 @@ from dedup_core.read.sources import Source, source_of
 from dedup_core.read.split import Section, split
 from dedup_core.result import Result, Run
 from dedup_core.runs.hlo import HloRun
-from dedup_core.runs.mlir import MlirRun, plan_for
+from dedup_core.runs.mlir import MlirRun, Purpose, plan_for
 
 _batches = count()
 
@@ -31,13 +31,13 @@ def dedup(
     return run(source, Options.of(passes, tile, exact))
 
 
-def run(given: object, options: Options, *, snapshot_first: bool = False) -> Result:
-    """`dedup()` for callers that hold the options. One that will count or draw gains by saying so."""
+def run(given: object, options: Options, *, purpose: Purpose = "text") -> Result:
+    """`dedup()` for callers that hold the options."""
     require_passes(options.passes)  # A wrong call is reported before a long read.
     source = source_of(given)
     sections = split(source.text)
     if len(sections) == 1:
-        return Result([_run_one(source, sections[0], options, None, snapshot_first)])
+        return Result([_run_one(source, sections[0], options, None, purpose)])
     if len(sections) > MAX_PIECES:
         cause = f"the input has {len(sections):,} pieces, and the limit is {MAX_PIECES:,}"
         advice = "Dump fewer, with --mlir-print-ir-after=PASS or --mlir-print-ir-after-change."
@@ -46,25 +46,23 @@ def run(given: object, options: Options, *, snapshot_first: bool = False) -> Res
     batch, outcomes = next(_batches), list[Run | DedupError]()
     for section in sections:
         try:
-            outcomes.append(_run_one(source, section, options, batch, snapshot_first))
+            outcomes.append(_run_one(source, section, options, batch, purpose))
         except InputError as error:
             outcomes.append(DedupError(str(error)))
     failures = sum(isinstance(outcome, DedupError) for outcome in outcomes)
     if failures and not sections[-1].dump_title and not any(section.is_hlo for section in sections):
         # `// -----` may be a mere rule between functions that call each other or share aliases.
         with suppress(InputError):
-            return Result([_run_one(source, Section(source.text), options, None, snapshot_first)])
+            return Result([_run_one(source, Section(source.text), options, None, purpose)])
     if failures == len(outcomes):
         raise DedupError(f"{outcomes[0]}\nNone of the input's {failures:,} pieces can be read.")
     return Result(outcomes, sections)
 
 
-def _run_one(
-    source: Source, section: Section, options: Options, batch: int | None, snapshot_first: bool
-) -> Run:
+def _run_one(source: Source, section: Section, options: Options, batch: int | None, purpose: Purpose) -> Run:
     if not section.is_hlo:
         plan = plan_for(Input(section, source.name, batch=batch), options)
-        return MlirRun(plan, source.notes, snapshot_first=snapshot_first)
+        return MlirRun(plan, source.notes, purpose=purpose)
     try:
         module = parse(section.text)
     except InputError as error:

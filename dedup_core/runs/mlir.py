@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any, TypeVar, TypeVarTuple
+from typing import Any, Literal, TypeVar, TypeVarTuple
 
 from dedup_core import describe
 from dedup_core.check.job import Tolerances
@@ -35,6 +35,9 @@ from dedup_core.worker.supervisor import Crash
 _Arguments = TypeVarTuple("_Arguments")
 _Answer = TypeVar("_Answer")
 
+Purpose = Literal["text", "counts", "diff"]
+"""The most that a caller expects to ask of a run. It affects the time alone."""
+
 
 def plan_for(source: Input, options: Options) -> Plan:
     return Plan(source, options, Pickled.of(registered_ops(), "register_op"))
@@ -43,14 +46,13 @@ def plan_for(source: Input, options: Options) -> Plan:
 class MlirRun:
     language: Language = "mlir"
 
-    def __init__(self, plan: Plan, notes: tuple[str, ...] = (), *, snapshot_first: bool = False) -> None:
-        """A snapshot that is taken before the passes saves parsing the input again for it."""
+    def __init__(self, plan: Plan, notes: tuple[str, ...] = (), *, purpose: Purpose = "text") -> None:
         self.options, self._plan, self._source_notes = plan.options, plan, notes
         self._live = self._remote(plan)
         self.notes = notes + self._ask(LiveRun.notes)
         if set(plan.options.passes) <= set(DEFAULT_PASSES):
-            if snapshot_first:
-                self._snapshot_before  # noqa: B018
+            if purpose != "text":  # A snapshot that is taken now saves parsing the input again for it.
+                getattr(self, "_snapshot_before" if purpose == "diff" else "_counted_before")
             self.trace: Trace = self._ask(LiveRun.trace)
         else:
             rewritten = self._rewrite_here()
@@ -82,7 +84,7 @@ class MlirRun:
         """Enough for counts. Those of the diff take longer, and may need a second parse for their source."""
         if "_snapshot_before" in vars(self):
             return self.diff.before, self.diff.after
-        before = self._ask(LiveRun.snapshot, "before", True)
+        before = self._counted_before
         return before, self._ask(LiveRun.snapshot, "after", True) if self._may_differ else before
 
     @cached_property
@@ -130,6 +132,10 @@ class MlirRun:
     @cached_property
     def _snapshot_before(self) -> Snapshot:
         return self._ask(LiveRun.snapshot, "before", False).with_source(self._ask(LiveRun.source))
+
+    @cached_property
+    def _counted_before(self) -> Snapshot:
+        return self._ask(LiveRun.snapshot, "before", True)
 
     @property
     def _may_differ(self) -> bool:

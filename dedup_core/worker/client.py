@@ -39,10 +39,10 @@ def call(
     return answer
 
 
-def start(*modules: str) -> None:
-    """Have the worker start up and import modules, while the caller goes on."""
-    for module in modules:
-        _supervisor.submit(Request(Job(exec, (f"import {module}", {})), Limits()))
+def warm_up() -> None:
+    """Have the worker start and import what most runs need, while the caller goes on."""
+    code = "import dedup_core.runs.live, dedup_core.passes.cse, dedup_core.passes.merge, torch_mlir.ir"
+    _supervisor.submit(Request(Job(exec, (code, {})), Limits()))
 
 
 def raise_if_stopped() -> None:

@@ -22,7 +22,9 @@ class Pickled(Generic[_Value]):
     @staticmethod
     def of(value: _Value, call: str) -> "Pickled[_Value]":
         """`call` is the function that the user gave the value to."""
-        import cloudpickle  # The worker seldom needs it.
+        if not value:  # Nothing is registered, as a rule, and cloudpickle is slow to import.
+            return Pickled(pickle.dumps(value), ())
+        import cloudpickle
 
         try:
             return Pickled(cloudpickle.dumps(value), tuple(map(str, sys.path)))

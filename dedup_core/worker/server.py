@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from queue import SimpleQueue
 from typing import IO
 
@@ -30,7 +31,7 @@ def begin(stage: str, seconds: float = math.inf) -> None:
 
 def main() -> None:
     global _to_supervisor
-    _end_with_parent()
+    _set_up_on_linux()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The supervisor decides what an interrupt stops.
     requests, _to_supervisor = os.fdopen(os.dup(0), "rb", 0), os.fdopen(os.dup(1), "wb", 0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)  # Libraries must not read or print on the pipes.
@@ -45,12 +46,16 @@ def main() -> None:
         os._exit(0)  # The parent is gone, perhaps while a job is still running.
 
 
-def _end_with_parent() -> None:
-    """A job that is stuck in C++ keeps Python from seeing the pipe close. Linux can kill it all the same."""
+def _set_up_on_linux() -> None:
     if sys.platform == "linux":
+        import fcntl
         import resource
 
+        for pipe in (0, 1):
+            with suppress(OSError):  # Large pipes carry weights faster, but each user has only so many.
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A typo shouldn't leave a core dump behind.
+        # A job that is stuck in C++ keeps Python from seeing the pipe close. This kills it all the same.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
 
 

@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 from collections.abc import Sequence
 
 from dedup_core.model.errors import DedupError, OptionError
-from dedup_core.worker.client import start
+from dedup_core.worker.client import warm_up
 from nbext.cli.console import Exit, say
 
 
@@ -13,7 +13,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
     argv = sys.argv[1:] if argv is None else argv
     if "opt" in argv[:1]:
-        start("dedup_core.runs.live")
+        warm_up()
     parser = _parser()
     arguments = parser.parse_args(argv)
     if arguments.version:

@@ -9,6 +9,7 @@ from dedup_core import DedupError, Options, Result, api
 from dedup_core.model.errors import OptionError
 from dedup_core.model.verdict import Verdict
 from dedup_core.read.limits import MAX_BYTES
+from dedup_core.runs.mlir import Purpose
 from nbext.arguments import add_shared_arguments
 from nbext.cli.console import Exit, put, say
 from nbext.cli.emit import FORMATS, emit
@@ -37,9 +38,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> int:
     options = Options.from_arguments(arguments)
-    if arguments.focus and arguments.emit not in ("html", "svg", "dot"):
+    is_picture = arguments.emit in ("html", "svg", "dot")
+    if arguments.focus and not is_picture:
         raise OptionError("--focus chooses what a picture shows. Add --emit html, svg or dot.")
-    whole = api.run(_source(arguments.input), options, snapshot_first=not arguments.quiet)
+    purpose: Purpose = "diff" if is_picture else "text" if arguments.quiet else "counts"
+    whole = api.run(_source(arguments.input), options, purpose=purpose)
     result = whole if arguments.piece is None else _piece(whole, arguments.piece)
     verdict = result.check() if arguments.check else None
     text = emit(arguments.emit, result, verdict, arguments.focus)

@@ -15,7 +15,7 @@ from traitlets import Int
 from dedup_core import DedupError, Options
 from dedup_core.api import run
 from dedup_core.model.errors import OptionError
-from dedup_core.worker.client import Interrupted, start
+from dedup_core.worker.client import Interrupted, warm_up
 from nbext.magics.line import expression_in, file_named, parse, parser
 from nbext.magics.progress import progress
 from nbext.view.outputs import show
@@ -24,7 +24,7 @@ from nbext.view.outputs import show
 def load_ipython_extension(shell: InteractiveShell) -> None:
     """Register `%%mlir_dedup` and `%mlir_dedup`. IPython calls this on `%load_ext nbext`."""
     shell.register_magics(DedupMagics)
-    start("dedup_core.runs.live", "torch_mlir.ir")  # While the user types.
+    warm_up()  # While the user types.
 
 
 @magics_class
@@ -58,7 +58,7 @@ class DedupMagics(Magics):
         assert self.shell is not None
         in_notebook = hasattr(self.shell, "kernel")
         with progress("Reading and rewriting", visible=in_notebook and not arguments.quiet) as stage:
-            result = run(source, options, snapshot_first=not arguments.quiet)
+            result = run(source, options, purpose="text" if arguments.quiet else "diff")
             if arguments.variable:
                 self.shell.user_ns[arguments.variable] = result
             stage("Running both versions")
