@@ -63,11 +63,11 @@ class Tags:
         return [(instruction, description) for description, instruction in found.items()]
 
     def _restored(self, instructions: Sequence[Instruction], _: bool) -> Iterator[Instruction]:
-        # The exporter puts an outfeed's data into a tuple, and gives that the tag as well.
+        # The exporter puts an outfeed's data into a tuple.
         wrappers = {
             each.name: each.operands[0]
             for each in instructions
-            if each.opcode == "tuple" and len(each.operands) == 1 and _tag(each) is not None
+            if each.opcode == "tuple" and len(each.operands) == 1
         }
         restored = [self._untagged(each, wrappers) for each in instructions]
         used = {name for each in restored for name in each.operands}

@@ -55,7 +55,8 @@ def test_lab_opens_the_tour_on_loopback_behind_a_token(browser, course_server):
 
 
 def test_the_magic_draws_in_that_lab(browser, course_server):
-    cells = ["%load_ext nbext", f"%%mlir_dedup\n{SWAPPED}", "import nbext.outputs; len(nbext.outputs._live)"]
+    count_widgets = "from nbext.view.outputs import _live; len(_live)"
+    cells = ["%load_ext nbext", f"%%mlir_dedup\n{SWAPPED}", count_widgets]
     with Lab(browser, course_server).open(cells) as notebook:
         notebook.run_all()
         expect(notebook.output(1).locator("svg").get_by_text("muli")).to_have_count(2)
@@ -67,12 +68,13 @@ def test_the_magic_draws_in_that_lab(browser, course_server):
 
 def test_a_long_run_shows_progress_and_can_be_interrupted(lab):
     endless_pass = (
-        "import time, nbext.magics.dedup\nnbext.magics.run = lambda *_: [time.sleep(1) for _ in range(600)]"
+        "import time, nbext.magics.dedup\nfrom dedup_core.worker.client import call\n"
+        "nbext.magics.dedup.run = lambda *_, **__: call(time.sleep, 600)"
     )
     with lab.open([f"%load_ext nbext\n{endless_pass}", f"%%mlir_dedup\n{SWAPPED}"]) as notebook:
         notebook.run(0)
         notebook.cell(1).locator(".cm-content").press("Control+Enter")
         expect(notebook.output(1)).to_contain_text("Reading and rewriting…")
         notebook.command("kernelmenu:interrupt")
-        expect(notebook.output(1)).to_contain_text("KeyboardInterrupt")
+        expect(notebook.output(1)).to_contain_text("Interrupted.")
         expect(notebook.output(1)).not_to_contain_text("Reading and rewriting…")
