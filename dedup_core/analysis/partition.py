@@ -1,14 +1,19 @@
 """Which things are the same when they refer to each other, as functions and HLO computations do."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Container, Hashable, Iterable, Sequence
+
+from dedup_core.analysis.equivalence import operands_key
 
 
-def refine(keys: Sequence[Hashable], targets: Sequence[Sequence[int]]) -> list[list[int]]:
+def refine(
+    keys: Sequence[Hashable], targets: Sequence[Sequence[int]], commuting: Container[int] = ()
+) -> list[list[int]]:
     """Group items that have equal keys and whose targets, in order, are in the same groups.
 
     Item `i` has `keys[i]` and refers to the items `targets[i]`. Items start out together and are split
     only on evidence, so two functions that each call themselves stay together. Groups come sorted.
+    The first two targets of a `commuting` item may be in either order.
     """
     groups = [set(items) for items in _bucket(enumerate(keys))]
     group_of = {item: number for number, group in enumerate(groups) for item in group}
@@ -20,7 +25,10 @@ def refine(keys: Sequence[Hashable], targets: Sequence[Sequence[int]]) -> list[l
     suspects = set(group_of)
     while suspects:
         alike = _bucket(
-            (item, (group_of[item], *(group_of[target] for target in targets[item])))
+            (
+                item,
+                (group_of[item], operands_key([group_of[each] for each in targets[item]], item in commuting)),
+            )
             for item in suspects
             if len(groups[group_of[item]]) > 1
         )

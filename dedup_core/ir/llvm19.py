@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 
 from dedup_core.ir.bindings import Attribute, Block, Build, Op, ir_of
@@ -37,6 +38,12 @@ def attributes(op: Op) -> list[tuple[str, Attribute]]:
 def attribute(op: Op, name: str) -> Attribute | None:
     table = op.attributes
     return table[name] if name in table else None  # noqa: SIM401
+
+
+def set_location(op: Op, location: object) -> None:
+    """In LLVM 19, an op keeps the location that it was made with."""
+    with suppress(AttributeError):
+        op.location = location  # type: ignore[assignment]
 
 
 def positions_of(ops: Sequence[Op]) -> tuple[list[int], list[int]]:

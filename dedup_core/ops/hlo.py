@@ -25,7 +25,7 @@ from dedup_core.ops.semantics import PURE, OpInfo, Regions, Role
 
 _COMPARISON = comparison(lambda op: str(op.attributes["comparison_direction"]).endswith(("EQ>", "NE>")))
 
-_NUMERICAL_LIBRARY = re.compile(r"(lapack|cusolver|hipsolver)_\w+")
+NUMERICAL_LIBRARY = re.compile(r"(lapack|cusolver|hipsolver)_\w+")
 
 
 def _custom_call(op: Op) -> OpInfo:
@@ -39,7 +39,7 @@ def _custom_call(op: Op) -> OpInfo:
     has_token = any("token" in str(value.type) for value in (*op.operands, *op.results))
     if declared or calls_back or has_token or touches_memrefs(op):
         return BARRIER
-    is_numerical = _NUMERICAL_LIBRARY.fullmatch(attribute_value(op, "call_target_name", ""))
+    is_numerical = NUMERICAL_LIBRARY.fullmatch(attribute_value(op, "call_target_name", ""))
     return PURE if declared is not None or is_numerical else OBSERVABLE
 
 

@@ -15,6 +15,7 @@ from threading import Lock
 from dedup_core.analysis.divergence import Divergence, out_of_step
 from dedup_core.analysis.dominance import FlowGraph
 from dedup_core.analysis.effects import NO_EFFECT, Effect, Effects, combine
+from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.ir.bindings import Block, Op
 from dedup_core.ir.navigate import mention, ops_in
 from dedup_core.ir.refusal import Refusal
@@ -22,6 +23,7 @@ from dedup_core.ir.rewriter import Rewriter
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry, info_of
 from dedup_core.passes.cse.dead_code import remove_dead
+from dedup_core.passes.cse.repeats import remove_repeats
 from dedup_core.passes.cse.table import Entry, ScopedTable
 
 _REASONS = {
@@ -40,11 +42,15 @@ _RECURSION_LIMIT = Lock()
 def run(rewriter: Rewriter) -> None:
     _change_recursion_limit(by=_FRAMES)
     try:
+        equivalence = Equivalence()
         while True:
             steps, divergence = rewriter.steps, rewriter.analysis(Divergence)
-            _Simplifier(rewriter, divergence).simplify_module()
-            # What was removed may have been all that made a condition vary.
-            if rewriter.steps == steps or not divergence.has_objected:
+            _Simplifier(rewriter, divergence, equivalence).simplify_module()
+            if rewriter.steps > steps and divergence.has_objected:
+                continue  # What was removed may have been all that made a condition vary.
+            steps = rewriter.steps
+            remove_repeats(rewriter, equivalence)
+            if rewriter.steps == steps:
                 return
     finally:
         _change_recursion_limit(by=-_FRAMES)
@@ -53,11 +59,11 @@ def run(rewriter: Rewriter) -> None:
 class _Simplifier:
     """One walk over a module."""
 
-    def __init__(self, rewriter: Rewriter, divergence: Divergence) -> None:
+    def __init__(self, rewriter: Rewriter, divergence: Divergence, equivalence: Equivalence) -> None:
         self._rewriter, self._ids = rewriter, rewriter.ids
         self._divergence = divergence
         self._effects = rewriter.analysis(Effects)
-        self._table = ScopedTable(rewriter.ids, partial(_decline_near_miss, rewriter))
+        self._table = ScopedTable(rewriter.ids, equivalence, partial(_decline_near_miss, rewriter))
 
     def simplify_module(self) -> None:
         """Callees go first: a function that loses a dead load may become pure, and its calls with it."""

@@ -51,10 +51,12 @@ class Entry:
 class ScopedTable:
     """Closing a scope costs nothing: its entries are dropped when their key is next looked up."""
 
-    def __init__(self, ids: Ids, near_miss: Callable[[str, Entry, Entry], None]) -> None:
+    def __init__(
+        self, ids: Ids, equivalence: Equivalence, near_miss: Callable[[str, Entry, Entry], None]
+    ) -> None:
         """`near_miss` hears of each op that differs from an earlier one only in operand order or flags."""
         self._ids, self._near_miss = ids, near_miss
-        self._equivalence = Equivalence()
+        self._equivalence = equivalence
         self._entries: dict[Hashable, list[Entry]] = defaultdict(list)
         self._bodies_read: set[Entry] = set()
         self.scope, self.depth = Scope(), 0
