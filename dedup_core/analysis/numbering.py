@@ -7,6 +7,7 @@ Most ops of a large block have nothing to do with any call or loop, and plain `c
 are skipped until a term is looked up that one of them could be.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -89,6 +90,7 @@ class Numbering:
         self._skipped: set[int] = set()
         self._wanted: set[int] = set()
         self._with_skipped_users: dict[int, Value] = {}
+        self._users: dict[int, dict[str, list[int]]] = {}
         names = self._ids.names
         always = set(filter(_is_never_skipped, {names[number] for number in self.ops}))
         for number in self.ops:
@@ -139,7 +141,7 @@ class Numbering:
         site = Site(each, context, form, tuple(map(values.__getitem__, each.operands)))
         if form is Form.CALL:
             (body,) = blocks_in(self._unfolding.callee(each))
-            arguments = dict(zip(body.arguments, site.operands, strict=True))
+            arguments = dict[Value, int](zip(body.arguments, site.operands, strict=True))
             site.results = self._block(body, Context(arguments, site))
         elif form is Form.BRANCH:
             site.results = self._branch(site)
@@ -165,13 +167,20 @@ class Numbering:
         each, operands = site.instruction, site.operands
         # A skipped op with these operands is among the users of each of them, so those of one will do.
         if operands and all(number in self._with_skipped_users for number in operands):
-            for user in self._ids.number.all(users(self._with_skipped_users.pop(max(operands)))):
+            for user in self._users_by_name(max(operands)).pop(each.op.name, ()):
                 self.catch_up(user)
                 self._wanted.add(user)
         return tuple(
             self.terms.number(Term((each.label, index), operands, each.commutes), result)
             for index, result in enumerate(each.results)
         )
+
+    def _users_by_name(self, number: int) -> dict[str, list[int]]:
+        if number not in self._users:
+            self._users[number] = defaultdict(list)
+            for user in self._ids.number.all(users(self._with_skipped_users[number])):
+                self._users[number][self._ids.names[user]].append(user)
+        return self._users[number]
 
     def _branch(self, site: Site) -> tuple[int, ...]:
         """Each result is a choice among what the regions yield for it."""

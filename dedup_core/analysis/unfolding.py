@@ -65,7 +65,7 @@ class Unfolding:
         """The functions that have been numbered as part of a caller."""
         self.refusals: dict[int, Refusal] = {}
         """Why a call, by its id, was not looked into."""
-        self._most_ops = 20_000 + 8 * len(self.ids.ops)
+        self._most_ops = min(50 * len(self.ids.ops), 20_000 + 8 * len(self.ids.ops))
         self._ops_left = 3 * self._most_ops
         self._instructions: dict[int, Instruction] = {}
         self._blocks: dict[Block, list[Instruction]] = {}

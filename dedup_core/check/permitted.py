@@ -19,10 +19,12 @@ _PLAIN_LLVM = re.compile(
     r"|[su]itofp|bitcast|intr\.([su](min|max)|fabs|sqrt|ctpop))"
 )
 # These only tell XLA's partitioner where data lies.
-_ANNOTATIONS = re.compile(
-    r"Sharding|SPMD(FullToShard|ShardToFull)Shape|shape_assertion"
+ANNOTATIONS = re.compile(
+    r"Sharding|SPMD(FullToShard|ShardToFull)Shape"
     r"|xla\.sdy\.(GlobalToLocalShape|LocalToGlobalShape|FuncResultSharding)"
 )
+# jaxlib's own assertions, factorisations and solvers, which touch nothing but their operands.
+_BUILT_IN = re.compile(r"shape_assertion|lapack_\w+_ffi")
 _TO_THE_HOST = re.compile(r"(stablehlo|mhlo)\.(infeed|outfeed|send|recv)|memref\.dma_\w+|affine\.dma_\w+")
 _RANDOM = re.compile(r"(stablehlo|mhlo)\.(rng|xla\.rng_get_and_update_state)")
 
@@ -36,7 +38,7 @@ def why_not_run(op: Op) -> str | None:
         return f"it needs the external function @{attribute_value(op, 'sym_name')}, and a check calls none"
     if name.endswith("hlo.custom_call"):
         target = attribute_value(op, "call_target_name")
-        if not _ANNOTATIONS.fullmatch(target):
+        if not (ANNOTATIONS.fullmatch(target) or _BUILT_IN.fullmatch(target)):
             return f"{mention(op)} calls the external function @{target}, and a check calls none"
     if _TO_THE_HOST.fullmatch(name):
         return f"{mention(op)} exchanges data with the world outside the program"

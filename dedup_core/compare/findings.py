@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from dedup_core.compare.changes import ops_of
-from dedup_core.compare.cost import Cost
+from dedup_core.compare.cost import Cost, total_bytes
+from dedup_core.compare.inlined import Inlined, Instance
 from dedup_core.compare.names import Names, short_name, short_type
 from dedup_core.compare.places import python_line
 from dedup_core.model.diff import Diff
@@ -31,6 +32,9 @@ class Saving(NamedTuple):
     @property
     def weight(self) -> float:
         return self.flops + self.stored * FLOPS_PER_BYTE_STORED + self.sent * FLOPS_PER_BYTE_SENT
+
+    def plus(self, other: "Saving") -> "Saving":
+        return Saving(*map(sum, zip(self, other, strict=True)))
 
     def __str__(self) -> str:
         sent, flops = self.sent and f"{size(self.sent)} not sent", self.flops and in_flops(self.flops)
@@ -68,7 +72,17 @@ def findings_of(diff: Diff, names: Names, fold_trivia: bool) -> list[Finding]:
     titles: dict[Hashable, set[str]] = defaultdict(set)
     best: dict[Hashable, float] = {}
     before, costs, trivia = diff.before, (Cost(diff.before), Cost(diff.after)), []
+    inlined, finding_of = Inlined(before, costs[0]), dict[int, Finding]()
     for index, step in enumerate(diff.steps):
+        inlined.note(index, step)
+        if step.removed and (copy := inlined.get(step.removed[0])) and copy.step in finding_of:
+            finding, saving = finding_of[copy.step], _saving_of_copy(step, copy, costs[0])
+            finding.steps.append(index)
+            finding.saving = finding.saving.plus(saving)
+            if saving.weight > best.get(copy.step, 0):  # Show the calls, and the most that they both did.
+                best[copy.step] = saving.weight
+                finding.example = (*step.kept, copy.op.id, *diff.steps[copy.step].removed)
+            continue
         root = step.removed[0] if step.removed and not step.created and not step.moved else None
         if root is not None and root >= len(before.kinds):
             continue  # Tidying up after another step is no finding of its own.
@@ -81,10 +95,11 @@ def findings_of(diff: Diff, names: Names, fold_trivia: bool) -> list[Finding]:
         subject = place or (title if root is not None else index)
         key = step.pass_name, subject, "" if fold_trivia else step.reason
         finding = groups.setdefault(key, Finding(step.pass_name, title, step.reason, (), place))
+        finding_of[index] = finding
         finding.steps.append(index)
         finding.count += 1
         finding.removed += [] if root is None or before[root].is_frame else [root]
-        total = Saving(*map(sum, zip(finding.saving, saving, strict=True)))
+        total = finding.saving.plus(saving)
         if saving.weight > best.get(key, -1):
             best[key], finding.title, finding.reason = saving.weight, title, step.reason
             finding.example, finding.saving = ops_of(step), saving
@@ -164,3 +179,10 @@ def _saving(step: Rewrite, diff: Diff, before: Cost, after: Cost) -> Saving:
     # A scalar in a body that was rebuilt is still computed.
     whole = (op for op in roots if not op.parent.kind.structured)
     return Saving(stored=max(before.stored(whole) - after.stored(_outermost(step.created, diff.after)), 0))
+
+
+def _saving_of_copy(step: Rewrite, copy: Instance, before: Cost) -> Saving:
+    """What a step saves that removes an op which inlining made."""
+    if step.created or copy.op.kind.trivial:
+        return Saving()
+    return Saving(round(copy.runs * before.flops(copy.op)), round(copy.runs * total_bytes(copy.op.results)))

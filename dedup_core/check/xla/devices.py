@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 
 from dedup_core.check.collectives import Group, groups_along
 from dedup_core.check.job import CannotRun
+from dedup_core.check.permitted import ANNOTATIONS
 from dedup_core.check.runs import Layout
 from dedup_core.check.subject import Entry, Subject
 from dedup_core.ir.bindings import Op, ir_of
@@ -101,9 +102,9 @@ def is_collective(op: Op) -> bool:
 
 
 def is_annotation(op: Op) -> bool:
-    """Whether an op says where data lies. The check admits just one other custom call."""
+    """Whether an op says where data lies."""
     if op.name.endswith(".custom_call"):
-        return bool(attribute_value(op, "call_target_name") != "shape_assertion")
+        return ANNOTATIONS.fullmatch(attribute_value(op, "call_target_name")) is not None
     return op.name.startswith("sdy.") and op.name != "sdy.return"
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import jax
 import numpy as np
-from jaxlib import xla_client
+from jaxlib import lapack, xla_client
 
 from dedup_core.check.collectives import Received, Rendezvous, Stopped
 from dedup_core.check.job import CannotRun
@@ -37,6 +37,8 @@ class XlaExecutor:
 
     def __init__(self, subject: Subject, entries: Mapping[str, Entry]) -> None:
         allow_attributes_of(subject.program.text, JAXLIB)  # Another build may have read the text.
+        if "lapack_" in subject.program.text:
+            lapack.prepare_lapack_call("getrf", np.float32)  # Asking for any one routine loads them all.
         self._subject, self._entries = subject, entries
         self._devices = {name: Devices.of(subject, entry) for name, entry in entries.items()}
         self._fuses = True

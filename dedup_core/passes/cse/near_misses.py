@@ -35,19 +35,20 @@ def explain_near_misses(numbering: Numbering, unfolding: Unfolding, rewriter: Re
 
 def _lookalikes(numbering: Numbering, unfolding: Unfolding) -> list[tuple[Site, Site]]:
     ids, values = unfolding.ids, numbering.root.values
-    by_operand: dict[object, list[int]] = {}
-    for number in (number for number in numbering.ops if has_expensive_name(ids.names[number])):
+    first_user: dict[object, int] = {}
+    for number in [number for number in numbering.ops if has_expensive_name(ids.names[number])]:
         for index, operand in enumerate((op := ids[number]).operands):
-            by_operand.setdefault((index, values[operand], *op.results.types), []).append(number)
-    for number in (number for numbers in by_operand.values() if len(numbers) > 1 for number in numbers):
-        numbering.catch_up(number)
+            first = first_user.setdefault((index, operand, *op.results.types), number)
+            if first != number or operand in values:  # Another op, or a callee, may have it too.
+                numbering.catch_up(first)
+                numbering.catch_up(number)
     first_with: dict[object, Site] = {}
     pairs = []
     for site in numbering.sites:
         if site.form is Form.PLAIN and site.results and has_expensive_name(ids.names[site.instruction.id]):
             for index, number in enumerate(site.operands):
-                first = first_with.setdefault((site.instruction.label, index, number), site)
-                pairs += [(first, site)] * (first.results != site.results)
+                other = first_with.setdefault((site.instruction.label, index, number), site)
+                pairs += [(other, site)] * (other.results != site.results)
     return pairs
 
 

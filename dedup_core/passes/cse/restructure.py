@@ -4,7 +4,7 @@ from dedup_core.analysis.numbering import Site
 from dedup_core.ir.bindings import Block, Op, Value, ir_of
 from dedup_core.ir.edit import Edit
 from dedup_core.ir.llvm19 import attributes, set_location
-from dedup_core.ir.navigate import blocks_in, line_of, ops_in, producer, terminator, walk
+from dedup_core.ir.navigate import blocks_in, line_of, ops_in, terminator, walk
 from dedup_core.ops.loops import Loop
 
 
@@ -26,8 +26,6 @@ def inline(edit: Edit, call: Op, callee: Op) -> None:
         values.update(zip(op.results, copy.results, strict=True))
     for result, returned in zip(call.results, end.operands, strict=True):
         edit.replace_uses(result, by=values[returned])
-        if producer(returned) is not None and (heir := producer(values[returned])) is not None:
-            edit.link(call, heir)
     edit.erase(call)
 
 

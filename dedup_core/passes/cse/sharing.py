@@ -94,7 +94,7 @@ def _sharing(earlier: Site, site: Site, unfolding: Unfolding) -> Sharing | None:
     first, second = first[common:], second[common:]
     around = [[each for each in path[:-1] if each.form is not Form.CALL] for path in (first, second)]
     calls = tuple(chain(*([each for each in path if each.form is Form.CALL][:1] for path in (first, second))))
-    refusal = _refusal(earlier, site, *around, unfolding)
+    refusal = _refusal(earlier, site, around[0], around[1], unfolding)
     if outer_calls:
         return Sharing((outer_calls[0],), (earlier, site), None, True, refusal)
     if not around[0]:
