@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from dedup_core.analysis.terms import Term, Terms
+from dedup_core.analysis.terms import Carried, Term, Terms
 from dedup_core.analysis.unfolding import MAX_DEPTH, Form, Instruction, Unfolding
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.navigate import blocks_in, producer, users
@@ -147,7 +147,7 @@ class Numbering:
             site.results = self._branch(site)
         elif form is Form.LOOP:
             site.results = self._loop(site)
-        elif each.form is form and each.label is not None and not (each.collective and context.depth):
+        elif each.form is form and each.label is not None and not (each.outermost_only and context.depth):
             site.results = self._plain(site)
         else:
             site.results = tuple(map(self.terms.fresh, each.results))
@@ -213,7 +213,7 @@ class Numbering:
             (condition,) = self._block(loop.condition, Context(values, site))
         yielded = self._block(loop.body, Context(values, site, 1))
         for slot in varying:
-            terms.definitions[carried[slot]] = Term(("carried", depth), (initial[slot], yielded[slot]))
+            terms.definitions[carried[slot]] = Term(Carried(depth), (initial[slot], yielded[slot]))
         terms.match_loop(first)
         site.carried, site.condition = tuple(carried), terms.leader(condition)
         for slot in varying:

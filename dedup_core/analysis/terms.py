@@ -6,6 +6,7 @@ two loops can have one number, and are then equal trip by trip.
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from dedup_core.analysis.equivalence import operands_key
@@ -23,6 +24,14 @@ class Term(NamedTuple):
     commutes: bool = False
 
 
+@dataclass(frozen=True)
+class Carried:
+    """The label of a value that a loop carries. The operands are its initial value and its next."""
+
+    depth: int
+    """How many loops are around the loop."""
+
+
 class Terms:
     def __init__(self) -> None:
         self.definitions: list[Term | None] = []
@@ -34,7 +43,7 @@ class Terms:
         self._numbers: dict[Hashable, int] = {}
         self._leaders: dict[int, int] = {}
         self._loops: list[list[int]] = []
-        self._loops_using: dict[int, list[int]] = defaultdict(list)
+        self._loops_with: dict[int, list[int]] = defaultdict(list)
 
     def fresh(self, example: Value) -> int:
         """A number that no other value has."""
@@ -65,8 +74,8 @@ class Terms:
         Refinement assumes that they are, and splits them only on evidence.
         """
         own = [number for number in range(first, len(self.examples)) if self.definitions[number]]
-        inputs = dict.fromkeys(each for number in own for each in self._operands(number) if each < first)
-        earlier = (number for loop in self._likeliest_loops(list(inputs)) for number in self._loops[loop])
+        first_trip = self._first_trip(own)
+        earlier = (number for loop in self._likeliest_loops(first_trip) for number in self._loops[loop])
         inside = dict.fromkeys(map(self.leader, [*earlier, *own]))
         targets = [self._operands(number) for number in inside]
         numbers = list(inside | dict.fromkeys(each for operands in targets for each in operands))
@@ -80,17 +89,30 @@ class Terms:
         for group in refine(keys, edges + [[]] * (len(numbers) - len(edges)), commuting):
             leader, *others = sorted(numbers[index] for index in group)
             self._leaders.update(dict.fromkeys(others, leader))
-        for number in inputs:
-            self._loops_using[number].append(len(self._loops))
+        for value in first_trip:
+            self._loops_with[value].append(len(self._loops))
         self._loops.append(own)
 
     def _operands(self, number: int) -> list[int]:
         term = self.definitions[number]
         return [self.leader(each) for each in term.operands] if term else []
 
-    def _likeliest_loops(self, inputs: list[int]) -> list[int]:
-        """Those that have the rarest inputs in common with a loop. To try all would take quadratic time."""
+    def _first_trip(self, numbers: list[int]) -> list[int]:
+        """Hashes of what a loop computes on its first trip. Loops that share work have some in common."""
+        hashes: dict[int, int] = {}
+        for number in numbers:
+            term = self.definitions[number]
+            assert term is not None
+            operands = [hashes.get(each, self.leader(each)) for each in term.operands]
+            is_carried = isinstance(term.label, Carried)
+            hashes[number] = (
+                operands[0] if is_carried else hash((term.label, operands_key(operands, term.commutes)))
+            )
+        return list(dict.fromkeys(hashes.values()))
+
+    def _likeliest_loops(self, first_trip: list[int]) -> list[int]:
+        """Those that have the rarest values in common with a loop. To try all would take quadratic time."""
         scores: Counter[int] = Counter()
-        for users in map(self._loops_using.__getitem__, inputs):
+        for users in map(self._loops_with.__getitem__, first_trip):
             scores.update(dict.fromkeys(users[-_REMEMBERED_LOOPS:], 1000 // max(len(users), 1)))
         return [loop for loop, _ in scores.most_common(_COMPARED_LOOPS)]

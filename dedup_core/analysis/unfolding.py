@@ -3,6 +3,7 @@ regions it may look into.
 """
 
 import re
+from collections import Counter
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -13,8 +14,17 @@ from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.analysis.symbols import is_call, symbol_name
 from dedup_core.ir.bindings import Block, Op, Value
 from dedup_core.ir.llvm19 import attributes
-from dedup_core.ir.navigate import ancestors, argument_number, producer, result_number, walk
+from dedup_core.ir.navigate import (
+    ancestors,
+    argument_number,
+    blocks_in,
+    producer,
+    result_number,
+    terminator,
+    walk,
+)
 from dedup_core.ir.refusal import Refusal
+from dedup_core.model.graphs import postorder
 from dedup_core.ops.loops import LOOPS, Loop, has_jumps
 from dedup_core.ops.semantics import Regions, Role
 from dedup_core.ops.table import entry, info_of
@@ -23,6 +33,7 @@ MAX_DEPTH = 40
 """Of calls and regions, one inside another."""
 _PLAIN_ATTRIBUTES = {"callee", "function_type", "sym_name", "sym_visibility", "arg_attrs", "res_attrs"}
 _PLAIN_ATTRIBUTES |= {"composite_attributes", "decomposition", "name", "version"}
+_YIELDS = ("scf.yield", "stablehlo.return", "mhlo.return")
 _PLACEMENT = re.compile("shard|memory|donor|alias")
 
 
@@ -45,7 +56,8 @@ class Instruction(NamedTuple):
     """For a plain op, also the values that its regions capture."""
     results: tuple[Value, ...]
     commutes: bool = False
-    collective: bool = False
+    outermost_only: bool = False
+    """A collective, or a barrier such as `remat` leaves. It equals no op in a call, loop or branch."""
 
 
 class Unfolding:
@@ -61,8 +73,8 @@ class Unfolding:
                 if (number := self.ids.number[outer]) in self.holders:
                     break
                 self.holders.add(number)
-        self.looked_into: set[int] = set()
-        """The functions that have been numbered as part of a caller."""
+        self.covered: set[int] = set()
+        """The functions that need no numbering of their own: a caller's has them, or they lie too deep."""
         self.refusals: dict[int, Refusal] = {}
         """Why a call, by its id, was not looked into."""
         self._most_ops = min(50 * len(self.ids.ops), 20_000 + 8 * len(self.ids.ops))
@@ -73,7 +85,7 @@ class Unfolding:
         self._sources: dict[Value, Value] = {}
         self._callees: dict[int, int] = {}
         self._sizes: dict[int, int] = {}
-        self._unfolded_sizes: dict[int, int] = {}
+        self._too_large: set[int] = set()
         self._read_functions()
 
     def block(self, block: Block) -> list[Instruction]:
@@ -92,15 +104,13 @@ class Unfolding:
     def enter(self, call: Instruction) -> bool:
         """Whether to number a callee's ops once more. The time for all calls is linear in the text."""
         function = self._callees[call.id]
-        if self._unfolded_sizes[function] > self._most_ops or self._ops_left < 0:
-            reason = (
-                f"With all their calls inlined, the functions from @{symbol_name(self.ids[function])} on "
-            )
-            reason += "have too many ops to search for repeated work."
+        if function in self._too_large or self._ops_left < 0:
+            name = symbol_name(self.ids[function])
+            reason = f"The calls in @{name} are too many or too deep to search for repeated work."
             self.refusals[call.id] = Refusal("too many calls", reason)
             return False
         self._ops_left -= self._sizes[function]
-        self.looked_into.add(function)
+        self.covered.add(function)
         return True
 
     def is_invariant(self, loop: Loop, slot: int, depth: int = 0) -> bool:
@@ -120,7 +130,7 @@ class Unfolding:
         if (op := producer(value)) is None:
             return None
         each, index = self.instruction(self.ids.number[op]), result_number(value)
-        if loop := Loop.of(op):
+        if each.form is Form.LOOP and (loop := Loop.of(op)):
             return loop.initial(index) if self.is_invariant(loop, index, depth) else None
         if each.form is Form.CALL and (end := only_return(self.callee(each))):
             returned = self._source(end.operands[index], depth)
@@ -131,12 +141,11 @@ class Unfolding:
         op = self.ids[number]
         info, operands, results = info_of(op), tuple(op.operands), tuple(op.results)
         each = Instruction(number, op, Form.PLAIN, None, operands, results, info.commutes)
-        # A barrier keeps compilers from finding what follows it equal to anything, as `remat` intends.
-        if info.terminator or info.opaque or op.name.endswith("optimization_barrier"):
+        if info.terminator or info.opaque:
             return each
         if info.role in (Role.CALL, Role.COMPOSITE) and self._is_plain_call(op):
             return each._replace(form=Form.CALL)
-        if op.name in LOOPS or (info.regions is Regions.BRANCHES and not has_jumps(op)):
+        if (op.name in LOOPS or info.regions is Regions.BRANCHES) and _always_yields(op):
             form = Form.LOOP if op.name in LOOPS else Form.BRANCH
             return each._replace(form=form, label=self._label(self._equivalence.signature(op).untyped))
         effect = self.effects.of(op, info)
@@ -150,7 +159,8 @@ class Unfolding:
         if signature.elided or (body and body.elided):
             return each
         label = self._label((signature, body))
-        return each._replace(label=label, operands=(*operands, *captured), collective=effect.collective)
+        stays = effect.collective or op.name.endswith("optimization_barrier")
+        return each._replace(label=label, operands=(*operands, *captured), outermost_only=stays)
 
     def _label(self, key: object) -> int:
         return self._labels.setdefault(key, len(self._labels))
@@ -175,13 +185,25 @@ class Unfolding:
         called = {callee for callees in calls.values() for callee in callees}
         self._recursive = {each for group in groups if self.symbols.is_recursive(group) for each in group}
         called -= self._recursive
+        unfolded, height = Counter[int](), Counter[int]()
         for function in (group[0] for group in groups if group[0] in called):
             op = self.ids[function]
             names = [each.name for each in walk(op)]
             if only_return(op) and _has_plain_attributes(op) and not any(entry(n).opaque for n in set(names)):
                 self._sizes[function] = len(names)
-                unfolded = sum(self._unfolded_sizes.get(callee, 0) for callee in calls[function])
-                self._unfolded_sizes[function] = min(len(names) + unfolded, self._most_ops + 1)
+                size = len(names) + sum(unfolded[callee] for callee in calls[function])
+                unfolded[function] = min(size, self._most_ops)
+                height[function] = 1 + max((height[callee] for callee in calls[function]), default=0)
+                if size >= self._most_ops or height[function] > MAX_DEPTH:
+                    self._too_large.add(function)
+        self.covered.update(
+            postorder((each for each in height if height[each] > MAX_DEPTH), calls.__getitem__)
+        )
+
+
+def _always_yields(op: Op) -> bool:
+    """Whether each of its regions is one block that hands its values back to it."""
+    return not has_jumps(op) and all(terminator(each).name in _YIELDS for each in blocks_in(op))
 
 
 def _has_plain_attributes(op: Op) -> bool:

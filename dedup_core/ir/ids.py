@@ -6,7 +6,7 @@ operands changes. Key such tables by the op's id, which is found here by the op'
 
 import ctypes
 from collections.abc import Callable, Iterable, Sequence
-from itertools import count
+from itertools import compress, count
 
 from dedup_core.ir.bindings import Block, Module, Op, OpView
 from dedup_core.ir.navigate import is_used, mention, walk
@@ -71,7 +71,7 @@ class Ids:
         names = set(filter(wanted, self._distinct_names))
         if not names:
             return []
-        return [op for op, name in zip(self.ops, self.names, strict=True) if name in names and op is not None]
+        return [op for op in compress(self.ops, map(names.__contains__, self.names)) if op is not None]
 
     def in_block(self, block: Block) -> list[int]:
         """The ids of a block's ops. Counting them off is faster than asking for each op."""

@@ -33,7 +33,7 @@ class Rewriter:
         self.called_at_start: set[int] = set()
         """The ids of the functions that had a caller before the first pass. The schedule fills it in."""
         self._analyses: dict[object, object] = {}
-        self._input_size = len(self.ids.ops)
+        self.input_size = len(self.ids.ops)
         self._limit = limit
         self._rewrites: list[Rewrite] = []
         self._declined: dict[tuple[str, str, tuple[int, ...]], Missed] = {}
@@ -94,7 +94,7 @@ class Rewriter:
         return self._rewrites[step:]
 
     def trace(self) -> Trace:
-        return Trace(self._input_size, tuple(self._rewrites), tuple(self._declined.values()))
+        return Trace(self.input_size, tuple(self._rewrites), tuple(self._declined.values()))
 
     def _start_step(self) -> None:
         if len(self._rewrites) == self._limit:

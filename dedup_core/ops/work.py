@@ -8,7 +8,7 @@ from dedup_core.ir.navigate import attribute_value
 from dedup_core.ir.types import element_count, is_float
 from dedup_core.ops.facts import contraction_reader, kind_of
 from dedup_core.ops.hlo import NUMERICAL_LIBRARY
-from dedup_core.ops.semantics import PURE
+from dedup_core.ops.semantics import Regions
 from dedup_core.ops.table import entry
 
 _EXPENSIVE = re.compile(
@@ -31,8 +31,9 @@ def is_expensive(op: Op) -> bool:
 
 def work_of(op: Op) -> int:
     """About how many arithmetic operations it does. Moving data and stepping a counter are none."""
-    kind = kind_of(op.name, PURE)
-    if not kind.computes or entry(op.name).terminator or not len(op.results):
+    kind = kind_of(op.name, entry(op.name))
+    is_control = kind.regions in (Regions.BRANCHES, Regions.REPEATED) and not kind.structured
+    if not kind.computes or is_control or not len(op.results):
         return 0
     if contracted := contraction_reader(kind):
         return 2 * contracted(op) * (element_count(op.results[0].type) or 1)

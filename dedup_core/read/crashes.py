@@ -31,7 +31,9 @@ def limits_for(text: str) -> Limits:
 
 def explain_crash(crash: Crash, source: Input) -> DedupError:
     """The error for the user, whose input the worker was busy with."""
-    if crash.cause != "crash":
+    if crash.cause != "crash" and crash.stage == "running the passes":
+        fault = Fault(f"the passes {crash.ending.replace('its', 'their')}", advice="Run them one at a time.")
+    elif crash.cause != "crash":
         cause = "takes too long over" if crash.cause == "time" else "needs too much memory for"
         advice = "Look for an attribute with a huge shape, which MLIR spells out even if it is a splat."
         fault = Fault(f"MLIR {cause} this text, so it was stopped", advice=advice)

@@ -30,6 +30,8 @@ from dedup_core.passes.cse.restructure import inline, merge_loops
 from dedup_core.passes.cse.reuse import describe, reuse_earlier, reuse_later
 from dedup_core.passes.cse.sharing import Sharing, shared_work
 
+_GROWTH, _SPARE_OPS = 4, 10_000
+
 
 def remove_repeats(rewriter: Rewriter, equivalence: Equivalence) -> None:
     """One round. If it changes nothing, it says why."""
@@ -66,7 +68,7 @@ def _search(unfolding: Unfolding) -> Iterator[tuple[Numbering, list[Sharing]]]:
     """Numbers each function that no caller's numbering covers, or that repeats work within itself."""
     ids, done = unfolding.ids, set[Block]()
     for function in (each for group in reversed(unfolding.symbols.callees_first) for each in group):
-        if not function or function not in unfolding.holders or function in unfolding.looked_into:
+        if not function or function not in unfolding.holders or function in unfolding.covered:
             continue
         blocks = [] if has_jumps(ids[function]) else blocks_in(ids[function])
         while blocks:
@@ -108,10 +110,12 @@ def _merge(sharing: Sharing, hoisting: Hoisting, rewriter: Rewriter) -> None:
 def _inline(sharing: Sharing, unfolding: Unfolding, rewriter: Rewriter) -> None:
     if not (calls := [site for site in sharing.obstacles if rewriter.op(site.instruction.id)]):
         return
-    subject, name = (
-        " and ".join(describe(site.op) for site in calls),
-        rewriter.ids.names[sharing.pair[1].instruction.id],
-    )
+    # Each function of a long chain could take in a copy of all that follow it.
+    if len(rewriter.ids.ops) > _GROWTH * rewriter.input_size + _SPARE_OPS:
+        sharing.refusal = Refusal("too many calls", "Inlining has copied as many ops as it may.")
+        return
+    subject = " and ".join(describe(site.op) for site in calls)
+    name = rewriter.ids.names[sharing.pair[1].instruction.id]
     reason = f"A {name} is computed twice. Inlining {subject} brings the two together."
     with rewriter.rewrite("inlined call", reason) as edit:
         for site in calls:

@@ -14,8 +14,8 @@ from dedup_core.ops.loops import trip_count
 from dedup_core.ops.rows import touches_memrefs
 from dedup_core.ops.work import has_expensive_name, is_expensive, work_of
 
-MIN_SHARE = 0.02
-"""Of all work: what cheap ops must add up to before saving them is worth a change of structure."""
+MIN_SHARE, MIN_SHARE_TOGETHER = 0.02, 0.1
+"""Of all work: what cheap ops must add up to, behind one obstacle or behind all, to be worth saving."""
 
 
 @dataclass
@@ -59,14 +59,18 @@ def shared_work(numbering: Numbering, unfolding: Unfolding) -> list[Sharing]:
                 sharing.pair, sharing.most_work = (earlier, site), work(site)
 
     # Adding up all work takes long, so it stops once all that is cheap is known to be too little.
-    enough = max((each.work for each in found.values() if not each.is_expensive), default=0) / MIN_SHARE
+    cheap = [each.work for each in found.values() if not each.is_expensive]
+    together = sum(cheap) / MIN_SHARE_TOGETHER
+    enough = max(together, max(cheap, default=0) / MIN_SHARE)
     others = (site for site in numbering.sites if site.form is Form.PLAIN and site.context.depth)
     outermost = sorted(numbering.ops, key=lambda n: not has_expensive_name(ids.names[n])) if enough else []
     total = 0
     for total in accumulate(chain(map(work_once, outermost), map(work, others))):
         if total > enough:
             break
-    return [each for each in found.values() if each.is_expensive or each.work >= MIN_SHARE * total]
+    return [
+        each for each in found.values() if each.is_expensive or max(each.work / MIN_SHARE, together) >= total
+    ]
 
 
 def _repeats(numbering: Numbering) -> list[tuple[Site, Site]]:
@@ -131,7 +135,7 @@ def _refusal(
             return Refusal("trip counts differ", f"{both} they may not run equally often.")
         if loop.op.name != other.op.name or attributes(loop.op) != attributes(other.op):
             return Refusal("attributes differ", f"{both} their attributes differ.")
-        if loop.op.name != "scf.for" and "mhlo.sharding" in loop.op.attributes:
+        if any(name.endswith("sharding") for name, _ in attributes(loop.op)):
             return Refusal("attributes differ", f"{both} each says how its own results are sharded.")
         for op in (loop.op, other.op):
             if not unfolding.effects.of(op).pure or touches_memrefs(op):
