@@ -30,7 +30,8 @@ def test_the_twin_computes_the_same_with_less_work(result, twin):
 
 
 def test_the_repeated_work_is_removed(result, twin):
-    assert multiply_adds(result.after) <= 1.01 * multiply_adds(twin)
+    """Far less would mean that a loop no longer shows its trip count."""
+    assert multiply_adds(result.after) == pytest.approx(multiply_adds(twin), rel=0.01)
 
 
 def test_the_values_stay_the_same(result):
