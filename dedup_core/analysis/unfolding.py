@@ -68,7 +68,7 @@ class Unfolding:
         self._divergence, self._equivalence = divergence, equivalence
         self.holders: set[int] = set()
         """The ops that have a call or a loop somewhere inside."""
-        for op in self.ids.find(lambda name: is_call(name) or name in LOOPS):
+        for op in self.ids.find(may_hide_work):
             for outer in ancestors(op) if len(op.results) else ():
                 if (number := self.ids.number[outer]) in self.holders:
                     break
@@ -199,6 +199,11 @@ class Unfolding:
         self.covered.update(
             postorder((each for each in height if height[each] > MAX_DEPTH), calls.__getitem__)
         )
+
+
+def may_hide_work(name: str) -> bool:
+    """Whether autodiff emits such ops twice with different results, so that plain `cse` tells them apart."""
+    return is_call(name) or name in LOOPS or name.endswith(("hlo.case", "hlo.if"))
 
 
 def _always_yields(op: Op) -> bool:

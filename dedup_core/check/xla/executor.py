@@ -38,7 +38,8 @@ class XlaExecutor:
     def __init__(self, subject: Subject, entries: Mapping[str, Entry]) -> None:
         allow_attributes_of(subject.program.text, JAXLIB)  # Another build may have read the text.
         if "lapack_" in subject.program.text:
-            lapack.prepare_lapack_call("getrf", np.float32)  # Asking for any one routine loads them all.
+            # Asking for any one routine loads them all.
+            lapack.prepare_lapack_call("getrf", np.float32)  # type: ignore[no-untyped-call]
         self._subject, self._entries = subject, entries
         self._devices = {name: Devices.of(subject, entry) for name, entry in entries.items()}
         self._fuses = True

@@ -3,6 +3,7 @@
 from dedup_core.analysis.numbering import Numbering, Site
 from dedup_core.analysis.symbols import symbol_name
 from dedup_core.analysis.unfolding import Form, Unfolding
+from dedup_core.compare.places import python_line
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.navigate import argument_number, mention, owner_of, producer
 from dedup_core.ir.refusal import Refusal
@@ -29,7 +30,7 @@ def explain_near_misses(numbering: Numbering, unfolding: Unfolding, rewriter: Re
         else:
             continue
         reason = f"Two {first.op.name} ops would be the same, but {cause}. "
-        reason += f"They first part at {one} and {other}."
+        reason += f"They first part at {one} and {'another' if one == other else other}."
         rewriter.decline(_outermost(first, second), Refusal("inputs differ", reason, producer(values[0][1])))
 
 
@@ -84,7 +85,7 @@ def _has_operands(number: int, numbering: Numbering) -> bool:
 
 def _name(value: Value) -> str:
     if op := producer(value):
-        return mention(op)
+        return mention(op) + (f" from {line}" if (line := python_line(str(op.location))) else "")
     function = symbol_name(owner := owner_of(value))
     return f"argument {argument_number(value)} of {f'@{function}' if function else mention(owner)}"
 

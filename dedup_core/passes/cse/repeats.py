@@ -5,7 +5,7 @@ Values are numbered as if all calls were inlined. Then the first of these change
 
 1. An op, call, loop or branch goes if earlier ops have computed its results.
 2. It also goes if a later one computes them, and can move up.
-3. Two loops become one if they share work.
+3. Two loops, or two branches, become one if they share work.
 4. A call is inlined if it shares work with its caller or with another call.
 """
 
@@ -16,17 +16,16 @@ from dedup_core.analysis.effects import Effects
 from dedup_core.analysis.equivalence import Equivalence
 from dedup_core.analysis.numbering import Numbering
 from dedup_core.analysis.shared_tensors import is_conversion
-from dedup_core.analysis.symbols import is_call
-from dedup_core.analysis.unfolding import Form, Unfolding
+from dedup_core.analysis.unfolding import Form, Unfolding, may_hide_work
 from dedup_core.ir.bindings import Block
 from dedup_core.ir.llvm19 import is_before
-from dedup_core.ir.navigate import blocks_in, mention
+from dedup_core.ir.navigate import blocks_in
 from dedup_core.ir.refusal import Refusal
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ops.loops import LOOPS, has_jumps
+from dedup_core.ops.loops import has_jumps
 from dedup_core.passes.cse.hoisting import Hoisting
 from dedup_core.passes.cse.near_misses import explain_near_misses
-from dedup_core.passes.cse.restructure import inline, merge_loops
+from dedup_core.passes.cse.restructure import inline, merge_branches, merge_loops
 from dedup_core.passes.cse.reuse import describe, reuse_earlier, reuse_later
 from dedup_core.passes.cse.sharing import Sharing, shared_work
 
@@ -38,7 +37,7 @@ def remove_repeats(rewriter: Rewriter, equivalence: Equivalence) -> None:
     # An equal value is no substitute where affine ops ask what defines it, or where a tensor is a buffer.
     if rewriter.find(lambda name: name.startswith("affine.") or is_conversion(name)):
         return
-    if not rewriter.find(lambda name: is_call(name) or name in LOOPS):
+    if not rewriter.find(may_hide_work):
         return
     effects, steps = rewriter.analysis(Effects), rewriter.steps
     unfolding = Unfolding(effects, rewriter.analysis(Divergence), equivalence)
@@ -50,10 +49,10 @@ def remove_repeats(rewriter: Rewriter, equivalence: Equivalence) -> None:
         reuse_later(numbering, hoisting, effects, rewriter)
     if rewriter.steps > steps:
         return
-    for sharing in sharings:
+    for sharing in (sharing for sharing in sharings if sharing.obstacles[0].form is Form.CALL):
         _check_order(sharing, hoisting)
     possible = [sharing for sharing in sharings if sharing.refusal is None]
-    for sharing in (sharing for sharing in possible if sharing.obstacles[0].form is Form.LOOP):
+    for sharing in (sharing for sharing in possible if sharing.obstacles[0].form is not Form.CALL):
         _merge(sharing, hoisting, rewriter)
     # What one call repeats is best removed in its callee. Then only what depends on its operands is left.
     for is_in_one_call in (False, True):
@@ -94,17 +93,20 @@ def _merge(sharing: Sharing, hoisting: Hoisting, rewriter: Rewriter) -> None:
     first, second = sharing.obstacles
     if not all(rewriter.op(site.instruction.id) for site in (first, second)):
         return  # One of them has been merged with a third. The next round sees the outcome.
-    if not is_before(first.op, second.op) or isinstance(
-        moving := hoisting.plan(second.op, first.op), Refusal
-    ):
+    if not is_before(first.op, second.op):
         return
-    reason = (
-        f"Two loops run equally often and do some of the same work, so {mention(second.op)} joins the first."
-    )
-    with rewriter.rewrite("merged loops", reason) as edit:
+    if isinstance(moving := hoisting.plan(second.op, first.op), Refusal):
+        sharing.refusal = moving
+        return
+    kind, alike = ("loops", "run equally often") if first.form is Form.LOOP else ("branches", "choose alike")
+    reason = f"Two {kind} {alike} and do some of the same work, so they become one."
+    with rewriter.rewrite(f"merged {kind}", reason) as edit:
         for op in moving[:-1]:
             edit.move(op, before=first.op)
-        merge_loops(edit, first, second)
+        if first.form is Form.LOOP:
+            merge_loops(edit, first, second)
+        else:
+            merge_branches(edit, first.op, second.op)
 
 
 def _inline(sharing: Sharing, unfolding: Unfolding, rewriter: Rewriter) -> None:
@@ -114,7 +116,7 @@ def _inline(sharing: Sharing, unfolding: Unfolding, rewriter: Rewriter) -> None:
     if len(rewriter.ids.ops) > _GROWTH * rewriter.input_size + _SPARE_OPS:
         sharing.refusal = Refusal("too many calls", "Inlining has copied as many ops as it may.")
         return
-    subject = " and ".join(describe(site.op) for site in calls)
+    subject = " and ".join("the " + describe(site.op) for site in calls)
     name = rewriter.ids.names[sharing.pair[1].instruction.id]
     reason = f"A {name} is computed twice. Inlining {subject} brings the two together."
     with rewriter.rewrite("inlined call", reason) as edit:

@@ -1,4 +1,4 @@
-"""Inlining a call, and making two loops one. Each saves no work itself, but brings two copies together."""
+"""Inlining calls, and merging loops and branches. Each saves no work, but brings two copies together."""
 
 from dedup_core.analysis.numbering import Site
 from dedup_core.ir.bindings import Block, Op, Value, ir_of
@@ -37,11 +37,11 @@ def merge_loops(edit: Edit, first: Site, second: Site) -> None:
     new_slots: list[list[int]] = [[], []]
     for site, loop, own in zip((first, second), loops, new_slots, strict=True):
         for slot, number in enumerate(site.carried):
-            own.append(
-                slots.setdefault((number, loop.carried(slot).type, loop.op.results[slot].type), len(kept))
-            )
-            if own[-1] == len(kept):
+            key = number, loop.carried(slot).type, loop.op.results[slot].type
+            if site is first or key not in slots:  # The first stays whole, so its counter is still found.
+                slots[key] = len(kept)
                 kept.append((loop, slot))
+            own.append(slots[key])
     old = loops[0]
     bounds = list(old.op.operands)[: old.initial_index(0)]
     operands = [*bounds, *(loop.initial(slot) for loop, slot in kept)]
@@ -70,3 +70,22 @@ def merge_loops(edit: Edit, first: Site, second: Site) -> None:
     edit.link(second.op, merged)
     for loop in loops:
         edit.erase(loop.op)
+
+
+def merge_branches(edit: Edit, first: Op, second: Op) -> None:
+    """Make one op, where the first is, of two that choose alike. It has the results of both."""
+    types, named = [*first.results.types, *second.results.types], dict(attributes(first))
+    merged = edit.create(
+        first.name, list(first.operands), types, named, at=first, regions=len(first.regions), origin=first
+    )
+    for region, blocks in enumerate(zip(blocks_in(first), blocks_in(second), strict=True)):
+        ends = [terminator(block) for block in blocks]
+        yielded = [value for end in ends for value in end.operands]
+        end = edit.create(ends[0].name, yielded, at=edit.add_block(merged, region=region), origin=ends[0])
+        for op in [op for block in blocks for op in ops_in(block)[:-1]]:
+            edit.move(op, before=end)
+    for old, new in zip([*first.results, *second.results], merged.results, strict=True):
+        edit.replace_uses(old, by=new)
+    edit.link(second, merged)
+    edit.erase(first)
+    edit.erase(second)

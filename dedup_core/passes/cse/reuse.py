@@ -13,9 +13,9 @@ from dedup_core.analysis.numbering import Context, Numbering, Site
 from dedup_core.analysis.unfolding import Form
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.llvm19 import is_before
-from dedup_core.ir.navigate import attribute_value, mention
+from dedup_core.ir.navigate import attribute_value, line_of
 from dedup_core.ir.rewriter import Rewriter
-from dedup_core.ops.work import is_expensive
+from dedup_core.ops.work import is_expensive, work_of
 from dedup_core.passes.cse.hoisting import Hoisting
 
 _RULES = {
@@ -40,8 +40,7 @@ def reuse_earlier(numbering: Numbering, effects: Effects, rewriter: Rewriter) ->
             for scope in scopes:
                 if (scope, number) in available:
                     supply[index] = available[scope, number]
-        is_constant = numbering.terms.constant.issuperset(site.results) and site.form is Form.PLAIN
-        if supply and _is_complete(site, supply, effects) and (not is_constant or is_expensive(site.op)):
+        if supply and _is_complete(site, supply, effects) and _is_worth_it(site, supply, numbering):
             replacements[site] = {index: supply[index] for index in _used(site)}
             continue
         for index, number in enumerate(site.results):
@@ -76,9 +75,10 @@ def reuse_later(numbering: Numbering, hoisting: Hoisting, effects: Effects, rewr
 
 
 def describe(op: Op) -> str:
-    """How a sentence names an op, and a call by its callee."""
+    """How a sentence names an op, after an article. A call goes by its callee."""
     callee = attribute_value(op, "callee") or attribute_value(op, "decomposition")
-    return mention(op).replace(op.name, f"call of @{callee}") if callee else mention(op)
+    place = f" on line {line}" if (line := line_of(op)) else ""
+    return (f"call of @{callee}" if callee else op.name) + place
 
 
 def _own_sites(numbering: Numbering, rewriter: Rewriter) -> list[Site]:
@@ -102,18 +102,25 @@ def _is_complete(site: Site, supply: Supply, effects: Effects) -> bool:
     return bool(used) and fits and effects.of(site.op).pure
 
 
+def _is_worth_it(site: Site, supply: Supply, numbering: Numbering) -> bool:
+    """A constant or a loop's counter is better left where analyses can see it than taken from a call."""
+    if site.form is not Form.PLAIN or is_expensive(site.op):
+        return True
+    if numbering.terms.constant.issuperset(site.results):
+        return False
+    return all(other.form is Form.PLAIN for other, _ in supply.values()) or work_of(site.op) > 0
+
+
 def _replace(site: Site, supply: Supply, moving: Sequence[Op], rewriter: Rewriter) -> None:
     others = list(dict.fromkeys(other for other, _ in supply.values()))
-    first = others[0]
-    subject = describe(first.op) + (" and other ops compute" if len(others) > 1 else " computes")
+    other, own = describe(others[0].op), describe(site.op)
     if moving:
-        reason = f"Later, {subject} all that {describe(site.op)} does, so it moves up and takes its place."
-    elif site.form is Form.PLAIN and first.op.name == site.op.name:
-        reason = (
-            f"An earlier {site.op.name} computes the same value, as calls and loops give it equal operands."
-        )
+        reason = f"A later {other} computes all that this {own} does, so it moves up and takes its place."
+    elif site.form is Form.PLAIN:
+        reason = f"An earlier {other} computes the same value, as a look through calls and loops shows."
     else:
-        reason = f"Earlier, {subject} all that is used of {describe(site.op)}."
+        verb = "and other ops compute" if len(others) > 1 else "computes"
+        reason = f"An earlier {other} {verb} all that is used of this {own}."
     with rewriter.rewrite(_RULES[site.form], reason) as edit:
         for op in moving:
             edit.move(op, before=site.op)

@@ -3,12 +3,12 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cache
-from itertools import accumulate, chain
+from itertools import accumulate, chain, pairwise
 
 from dedup_core.analysis.numbering import Context, Numbering, Site
 from dedup_core.analysis.unfolding import Form, Unfolding
 from dedup_core.ir.llvm19 import attributes
-from dedup_core.ir.navigate import mention
+from dedup_core.ir.navigate import blocks_in, mention
 from dedup_core.ir.refusal import Refusal
 from dedup_core.ops.loops import trip_count
 from dedup_core.ops.rows import touches_memrefs
@@ -23,11 +23,11 @@ class Sharing:
     """Work that is done twice, and what stands between its two copies."""
 
     obstacles: tuple[Site, ...]
-    """One or two calls, or two loops."""
+    """One or two calls, or two loops, or two branches."""
     pair: tuple[Site, Site]
     """The copies of its most expensive op."""
     apart: tuple[Site, Site] | None
-    """The outermost ops around those, if they differ and hold loops that must be merged."""
+    """The outermost ops around those, if loops or branches must be merged to bring them together."""
     is_in_one_call: bool
     refusal: Refusal | None
     work: int = 0
@@ -87,57 +87,58 @@ def _repeats(numbering: Numbering) -> list[tuple[Site, Site]]:
 
 def _sharing(earlier: Site, site: Site, unfolding: Unfolding) -> Sharing | None:
     first, second = earlier.path(), site.path()
-    common = next(
-        n
-        for n, (a, b) in enumerate(zip(first, second, strict=False))
-        if a.context is not b.context or a is not b
-    )
+    common = next(n for n, pair in enumerate(zip(first, second, strict=False)) if pair[0] is not pair[1])
     if first[common].context is not second[common].context:
         return None  # They are in two regions of one branch or loop.
-    outer_calls = [each for each in first[:common] if each.form is Form.CALL]
+    outer_call = _first_call(first[:common])
     first, second = first[common:], second[common:]
-    around = [[each for each in path[:-1] if each.form is not Form.CALL] for path in (first, second)]
-    calls = tuple(chain(*([each for each in path if each.form is Form.CALL][:1] for path in (first, second))))
-    refusal = _refusal(earlier, site, around[0], around[1], unfolding)
-    if outer_calls:
-        return Sharing((outer_calls[0],), (earlier, site), None, True, refusal)
-    if not around[0]:
-        return Sharing(calls, (earlier, site), None, False, refusal) if calls else None
-    apart = first[0], second[0]
-    if refusal is not None and not calls and refusal.rule == "no dominance":
+    calls, regions = _first_call(first) + _first_call(second), _regions(first)
+    refusal = _refusal(regions, _regions(second), is_expensive(site.op), unfolding)
+    if outer_call:
+        return Sharing(outer_call, (earlier, site), None, True, refusal)
+    if not regions:
+        return Sharing(calls, (earlier, site), None, False, None) if calls else None
+    if refusal is not None and refusal.rule == "no dominance" and not calls:
         return None  # Plain `cse` has said so.
-    obstacles = (
-        apart if refusal is not None else tuple(each for each in apart if each.form is Form.CALL) or apart
+    apart = first[0], second[0]
+    outer_calls = tuple(each for each in apart if each.form is Form.CALL)
+    return Sharing(
+        outer_calls if outer_calls and refusal is None else apart, (earlier, site), apart, False, refusal
     )
-    return Sharing(obstacles, (earlier, site), apart, False, refusal)
+
+
+def _first_call(path: list[Site]) -> tuple[Site, ...]:
+    return tuple(each for each in path if each.form is Form.CALL)[:1]
+
+
+def _regions(path: list[Site]) -> list[tuple[Site, int]]:
+    """The loops and branches on a path, and which of its regions the path takes in each."""
+    return [(outer, inner.context.region) for outer, inner in pairwise(path) if outer.form is not Form.CALL]
 
 
 def _refusal(
-    earlier: Site, site: Site, first: list[Site], second: list[Site], unfolding: Unfolding
+    first: list[tuple[Site, int]], second: list[tuple[Site, int]], expensive: bool, unfolding: Unfolding
 ) -> Refusal | None:
-    """Why the earlier op wouldn't dominate the other even if the loops around them were merged."""
-    regions = [
-        {inner.context.owner: inner.context.region for inner in each.path()} for each in (earlier, site)
-    ]
-    for index, loop in enumerate(first):
-        other = second[index] if index < len(second) else None
-        if (
-            other is None
-            or not (loop.form is other.form is Form.LOOP)
-            or regions[0][loop] != regions[1][other]
-        ):
+    """Why the regions around an earlier op can't be merged with those around its repeat."""
+    for index, (one, region) in enumerate(first):
+        other, its_region = second[index] if index < len(second) else (one, -1)
+        is_loop = one.form is Form.LOOP
+        is_same_choice = expensive and one.operands == other.operands
+        if (one.op.name, region) != (other.op.name, its_region) or not (is_loop or is_same_choice):
             reason = (
-                f"The earlier {site.op.name} is in {mention(loop.op)}, which may not run it on every path."
+                f"Work in {mention(one.op)} is repeated later, but no value can get from there to the repeat."
             )
             return Refusal("no dominance", reason)
-        both = f"Two loops do the work of {mention(site.op)}, but"
-        if loop.condition != other.condition:
+        both = f"Two {'loops' if is_loop else 'branches'} do some of the same work, but"
+        if one.condition != other.condition:
             return Refusal("trip counts differ", f"{both} they may not run equally often.")
-        if loop.op.name != other.op.name or attributes(loop.op) != attributes(other.op):
+        if attributes(one.op) != attributes(other.op):
             return Refusal("attributes differ", f"{both} their attributes differ.")
-        if any(name.endswith("sharding") for name, _ in attributes(loop.op)):
+        if any(name.endswith("sharding") for name, _ in attributes(one.op)):
             return Refusal("attributes differ", f"{both} each says how its own results are sharded.")
-        for op in (loop.op, other.op):
+        if len(blocks_in(one.op)) != len(blocks_in(other.op)):
+            return Refusal("attributes differ", f"{both} one has more cases.")
+        for op in (one.op, other.op):
             if not unfolding.effects.of(op).pure or touches_memrefs(op):
                 return Refusal("side effect", f"{both} the effects in {mention(op)} must keep their order.")
     return None
