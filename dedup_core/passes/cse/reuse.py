@@ -126,6 +126,6 @@ def _replace(site: Site, supply: Supply, moving: Sequence[Op], rewriter: Rewrite
             edit.move(op, before=site.op)
         for index, source in supply.items():
             edit.replace_uses(_value(site, index), by=_value(*source))
-        for other in others:
-            edit.link(site.op, other.op)
+        for each in others:
+            edit.link(site.op, each.op)
         edit.erase(site.op)
