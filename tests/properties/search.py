@@ -19,6 +19,7 @@ from typing import NamedTuple
 from dedup_core import DedupError, dedup
 from tests.fuse.random_graphs import random_graph
 from tests.properties import programs, test_allreduce
+from tests.properties.repeats import scf_repeats, stablehlo_repeats
 from tests.properties.shared_tensors import shared_tensors
 from tests.properties.statements import RESOURCES
 from tests.properties.tiled import tiled_loops
@@ -52,6 +53,8 @@ GENERATORS = {
     "cse memory": Generator(partial(programs.memory, size=4), 15),
     "cse shared tensors": Generator(shared_tensors, 20),
     "cse stablehlo": Generator(partial(programs.stablehlo, size=5), 3, together=False),
+    "cse repeats": Generator(scf_repeats, 12),
+    "cse repeats hlo": Generator(stablehlo_repeats, 3, together=False),
     "merge functions": Generator(programs.function_sets, 4),
     "fuse graphs": Generator(lambda random: random_graph(random.getrandbits(32), steps=6)[0], 12),
     "fuse tiled loops": Generator(tiled_loops, 20),
