@@ -1,0 +1,43 @@
+"""`cse` on programs that repeat a computation through calls, branches and loops."""
+
+from functools import partial
+
+import pytest
+
+from tests.properties.repeats import scf_repeats, stablehlo_repeats
+from tests.properties.support import assert_sound
+from tests.properties.writer import programs
+from tests.support import count_ops
+
+RULES = {"repeated call", "repeated loop", "repeated branch", "duplicate", "inlined call", "merged loops"}
+
+
+def no_more_work(result, verdict):
+    assert verdict.work_after.float_ops <= verdict.work_before.float_ops, result.before
+    assert verdict.work_after.loads <= verdict.work_before.loads, result.before
+
+
+def valid_after_each_step(result, verdict):
+    no_more_work(result, verdict)
+    for position, step in enumerate(result.rewrites, 1):
+        if step.rule in RULES - {"duplicate"}:
+            assert count_ops(result.rerun(steps=position).after)
+
+
+def test_scf():
+    tally = assert_sound(programs(scf_repeats), "cse", examples=30, share=0.9, also=no_more_work, trials=8)
+    assert set(tally.rules) >= RULES
+
+
+def test_stablehlo():
+    tally = assert_sound(programs(stablehlo_repeats), "cse", examples=8, share=0.9, also=no_more_work, trials=8)
+    assert {"inlined call", "merged loops"} <= set(tally.rules)
+
+
+@pytest.mark.parametrize("write", [scf_repeats, stablehlo_repeats])
+def test_equal_copies_do_the_work_of_one(write):
+    def half_the_work(result, verdict):
+        assert 2 * verdict.work_after.float_ops <= verdict.work_before.float_ops, result.before
+        valid_after_each_step(result, verdict)
+
+    assert_sound(programs(partial(write, copies=2)), "cse", examples=4, share=1, also=half_the_work, trials=4)
