@@ -92,6 +92,14 @@ def test_each_case_shows_its_rule(name, rule):
     assert rule in rules(dedup(case(name), "cse").rewrites)
 
 
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [("loop_repeated_bound_differs", "trip counts differ"), ("loop_merged_dependent", "dependence")],
+)
+def test_a_twin_says_why_it_is_declined(name, rule):
+    assert rules(dedup(case(name), "cse").missed) == {rule}
+
+
 def test_a_call_is_not_opened_without_a_saving():
     assert not dedup(case("call_inlined_barrier"), "cse").rewrites
 
@@ -104,7 +112,9 @@ def test_an_inlined_op_keeps_its_own_line_and_that_of_the_call():
     module = read(text).open()
     run_passes(Ids(module), Options.of("cse"))
     [tanh] = [op for op in walk(module.operation) if op.name == "stablehlo.tanh"][-1:]
-    assert 'callsite("layer.py":7:1 at "train.py":21:1)' in str(tanh.location)
+    assert '"layer.py":7:1' in str(tanh.location)
+    if hasattr(tanh, "is_before_in_block"):  # The bindings of LLVM 19 can't change a location.
+        assert 'callsite("layer.py":7:1 at "train.py":21:1)' in str(tanh.location)
 
 
 def test_recursion_is_given_up_with_a_reason():
@@ -127,7 +137,7 @@ def test_recursion_is_given_up_with_a_reason():
     calls = [f"%{name}:2 = call @{name}(%x, %n) : (f32, index) -> (f32, f32)" for name in "ab"]
     result = rewritten(scf_main(*calls, others=power("a", "%r, %x") + power("b", "%x, %r")), "cse")
     assert count_ops(result.after)["func.call"] == 4
-    assert any("recurs" in record.rule + record.reason for record in result.missed)
+    assert rules(result.missed) == {"recursion"}
 
 
 def test_calls_that_double_at_each_level_are_given_up_with_a_reason():
@@ -143,7 +153,7 @@ def test_calls_that_double_at_each_level_are_given_up_with_a_reason():
     calls = ["%a = call @f40(%x) : (f32) -> f32", "%b = math.sin %x : f32"]
     result = rewritten(scf_main(*calls, results="%a, %b", others="\n".join(levels)), "cse")
     assert count_ops(result.after).total() < 2 * count_ops(result.before).total()
-    assert result.missed
+    assert "too many calls" in rules(result.missed)
 
 
 EFFECTS = {
@@ -154,7 +164,7 @@ EFFECTS = {
     "custom_call": """%{0} = stablehlo.custom_call @log(%product) {{has_side_effect = true, tag = "{0}"}}
           : (M) -> M""",
     "all_gather": """%{0} = "stablehlo.all_gather"(%product)
-          {{all_gather_dim = 0 : i64, replica_groups = dense<[[0]]> : tensor<1x1xi64>, tag = "{0}"}} : (M) -> M""",
+        {{all_gather_dim = 0, replica_groups = dense<[[0]]> : tensor<1x1xi64>, tag = "{0}"}} : (M) -> M""",
 }
 
 
@@ -165,9 +175,9 @@ def test_loops_with_effects_stay_apart(effect, tags):
         scan(name, own, inside=EFFECTS[effect].format(tag)).replace("%total, %product", f"%total, %{tag}")
         for name, own, tag in zip("ab", ("add", "maximum"), tags, strict=True)
     ]
-    after = rewritten(hlo_main(*loops), "cse").after
-    assert count_ops(after)["stablehlo.while"] == 2
-    assert tuple(re.findall(r'tag = "(\w+)"', after)) == tags
+    result = rewritten(hlo_main(*loops), "cse")
+    assert count_ops(result.after)["stablehlo.while"] == 2 and "side effect" in rules(result.missed)
+    assert tuple(re.findall(r'tag = "(\w+)"', result.after)) == tags
 
 
 @pytest.mark.parametrize("effect", ["rng", "custom_call"])
@@ -176,10 +186,10 @@ def test_effects_in_callees_keep_their_number(effect):
         f"""func.func private @{name}(%x: M, %w: M) -> M {{
           %product = dot(%x, %w)
           {EFFECTS[effect].format("drawn")}
-          %result = stablehlo.{own} %product, %drawn : M
+          %result = stablehlo.add %product, %drawn : M
           return %result : M
         }}"""
-        for name, own in (("a", "add"), ("b", "add"))
+        for name in "ab"
     ]
     calls = [f"%{name} = call @{name}(%x, %w) : (M, M) -> M" for name in "ab"]
     after = rewritten(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse").after
@@ -198,19 +208,131 @@ def test_equal_barriers_in_two_callees_both_stay():
         for name, own in (("a", "tanh"), ("b", "sine"))
     ]
     calls = [f"%{name} = call @{name}(%x, %w) : (M, M) -> M" for name in "ab"]
-    assert not dedup(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse").rewrites
+    result = dedup(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse")
+    assert rules(result.rewrites) == {"dead"}
 
 
-def test_a_guarded_division_stays_below_its_assertion():
-    divide = """%q = arith.divui %i, %d : index
-      %word = arith.index_cast %q : index to i32
-      %real = arith.sitofp %word : i32 to f32"""
-    guarded = fold("b", "subf", divide).replace("%total, %product :", "%product, %real :")
-    after = rewritten(scf_main(fold("a", "addf"), 'cf.assert %nonzero, "zero"', guarded), "cse").after
-    assert after.index("cf.assert") < after.index("arith.divui")
+DIVISION = """%q = arith.divui %i, %d : index
+    %word = arith.index_cast %q : index to i32
+    %real = arith.sitofp %word : i32 to f32"""
 
 
-def test_a_store_of_the_first_loops_result_stays_before_a_load():
-    between = "memref.store %a#1, %m[] : memref<f32>\n%seen = memref.load %m[] : memref<f32>"
-    result = rewritten(scf_main(fold("a", "addf"), between, fold("b", "subf"), results="%seen, %b#1"), "cse")
-    assert result.after.index("memref.store") < result.after.index("memref.load")
+@pytest.mark.parametrize("results", ["%a#0, %b#1", "%a#1, %b#1"], ids=["replaced", "merged"])
+def test_a_guarded_division_stays_below_its_assertion(results):
+    guarded = fold("b", "subf", DIVISION).replace("%total, %product :", "%product, %real :")
+    text = scf_main(fold("a", "addf"), 'cf.assert %nonzero, "zero"', guarded, results=results)
+    result = rewritten(text, "cse")
+    assert result.after.index("cf.assert") < result.after.index("arith.divui")
+    assert [result.snapshot("before")[record.blocker].name for record in result.missed] == ["cf.assert"]
+
+
+def test_a_load_that_a_loop_needs_stays_below_a_store():
+    between = "memref.store %x, %m[] : memref<f32>\n%seen = memref.load %m[] : memref<f32>"
+    second = fold("b", "subf").replace("%total = %x", "%total = %seen")
+    result = rewritten(scf_main(fold("a", "addf"), between, second), "cse")
+    assert not rules(result.rewrites) - {"dead"} and rules(result.missed) == {"side effect"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("", "{unroll = 2}"),
+        ('{mhlo.sharding = "{{replicated}, {replicated}, {replicated}}"}',) * 2,
+        ("{sdy.sharding = #sdy.sharding_per_value<[<@mesh, []>, <@mesh, [{}, {}]>, <@mesh, [{}, {}]>]>}",)
+        * 2,
+    ],
+    ids=["differ", "mhlo.sharding", "sdy.sharding"],
+)
+def test_loops_whose_attributes_would_be_lost_stay_apart(first, second):
+    loops = [
+        loop.replace("cond {", f"attributes {named} cond {{") if named else loop
+        for loop, named in ((scan("a", "add"), first), (scan("b", "maximum"), second))
+    ]
+    result = rewritten(hlo_main(*loops, others='sdy.mesh @mesh = <["a"=2]>'), "cse")
+    assert rules(result.missed) == {"attributes differ"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("tensor<4x4xf32> {\n", "tensor<4x4xf32> attributes {no_inline} {\n"),
+        ("@layer(%x, %w)", '@layer(%x, %w) {mhlo.sharding = "{replicated}"}'),
+        ("@layer(%x: tensor<4x4xf32>", '@layer(%x: tensor<4x4xf32> {mhlo.sharding = "{replicated}"}'),
+        ("  return %1", '  "unknown.op"() : () -> ()\n  return %1'),
+        ("  return %1", "  %stack = memref.alloca() : memref<f32>\n  return %1"),
+    ],
+    ids=["no_inline", "sharded call", "sharded argument", "unknown op", "alloca"],
+)
+def test_a_call_stays_if_its_ops_would_mean_something_else_in_the_caller(old, new):
+    text = case("call_inlined").read_text()
+    assert old in text and not dedup(text.replace(old, new, 1), "cse").rewrites
+
+
+def test_loops_that_compare_their_bounds_differently_stay_apart():
+    loops = scan("a", "add"), scan("b", "add").replace("compare LT", "compare LE")
+    assert rules(rewritten(hlo_main(*loops), "cse").missed) == {"trip counts differ"}
+
+
+def test_an_inner_loop_does_not_carry_the_value_of_the_outer_one():
+    """Both loops count alike, and carry values that start and grow alike."""
+
+    def loop(name, step):
+        return f"""%{name} = scf.for %i_{name} = %c0 to %n step %c1 iter_args(%h_{name} = %x) -> f32 {{
+          {step}
+          %next_{name} = arith.addf %h_{name}, %x : f32
+          scf.yield %next_{name} : f32
+        }}"""
+
+    inner = loop("inner", "%both = arith.divf %h_inner, %h_a : f32\nmemref.store %both, %m[] : memref<f32>")
+    assert rewritten(scf_main(loop("a", inner), results="%a, %a"), "cse").check(trials=8)
+
+
+def test_elided_constants_in_two_callees_may_differ():
+    helpers = [
+        f"""func.func private @{name}(%x: M) -> M {{
+          %w = stablehlo.constant dense_resource<__elided__> : M
+          %product = dot(%x, %w)
+          return %product : M
+        }}"""
+        for name in "ab"
+    ]
+    calls = [f"%{name} = call @{name}(%x) : (M) -> M" for name in "ab"]
+    result = dedup(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse")
+    assert rules(result.rewrites) == {"dead"}
+
+
+def test_a_collective_in_two_callees_is_no_reason_to_inline_them():
+    helpers = [
+        f"""func.func private @{name}(%product: M, %w: M) -> M {{
+          {EFFECTS["all_gather"].format("gathered")}
+          %result = dot(%gathered, %w)
+          return %result : M
+        }}"""
+        for name in "ab"
+    ]
+    calls = [f"%{name} = call @{name}(%x, %w) : (M, M) -> M" for name in "ab"]
+    result = dedup(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse")
+    assert rules(result.rewrites) == {"dead"}
+
+
+def test_a_region_that_never_yields_is_left_alone():
+    stuck = "%b = scf.execute_region -> f32 {\nllvm.unreachable\n}"
+    assert (
+        "llvm.unreachable" in rewritten(scf_main(fold("a", "addf"), stuck, results="%a#1, %b"), "cse").after
+    )
+
+
+def test_a_constant_that_a_reducer_captures_stays_a_constant():
+    helper = """func.func private @half() -> tensor<f32> {
+      %half = stablehlo.constant dense<0.5> : tensor<f32>
+      return %half : tensor<f32>
+    }"""
+    lines = """%called = call @half() : () -> tensor<f32>
+    %half = stablehlo.constant dense<0.5> : tensor<f32>
+    %a = stablehlo.broadcast_in_dim %called, dims = [] : (tensor<f32>) -> M
+    %b = "stablehlo.map"(%x) ({
+    ^bb0(%element: tensor<f32>):
+      %scaled = stablehlo.multiply %element, %half : tensor<f32>
+      stablehlo.return %scaled : tensor<f32>
+    }) {dimensions = array<i64: 0, 1>} : (M) -> M"""
+    assert rules(dedup(hlo_main(lines, results="%a, %b", others=helper), "cse").rewrites) == {"dead"}

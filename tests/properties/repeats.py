@@ -67,8 +67,9 @@ def _renamed(block, names, fresh=None):
 
 
 class _Drawer:
-    def __init__(self, random, effects):
+    def __init__(self, random, effects, branches):
         self.random, self.effects = random, effects
+        self.nesting = ["loop", "loop", "call", *["branch"] * branches]
         self.numbers, self.helpers = count(), []
 
     def name(self):
@@ -107,7 +108,7 @@ class _Drawer:
 
     def statement(self, scope, depth, kind=None):
         kinds = ["binary", "product", "constant", "divide", *self.effects]
-        kind = kind or self.random.choice(kinds + ["loop", "loop", "branch", "call"] * (depth < 2))
+        kind = kind or self.random.choice(kinds + self.nesting * (depth < 2))
         left, right = self.pick(scope, 2)
         width = self.random.randint(1, 2)
         match kind:
@@ -305,12 +306,17 @@ def _changed(block, draw):
 
 
 def _program(random, printer, copies=None):
-    """With `copies`, that many do the same float work, and nothing stands in the way of sharing it."""
+    """With `copies`, that many do the same float work, and nothing stands in the way of sharing it.
+
+    That rules out branches, since two that each have results of their own are not merged.
+    """
     exact = copies is not None
-    draw = _Drawer(random, printer.EFFECTS if not exact and random.random() < 0.3 else ())
+    draw = _Drawer(
+        random, printer.EFFECTS if not exact and random.random() < 0.35 else (), branches=not exact
+    )
     packer = _Packer(draw, printer.CALLS, ("constant", "binary") + ("product",) * (not exact))
     arguments, steps, outputs = draw.names(3), [], []
-    original = draw.block([], draw.names(3), 2, 0, random.choice(["loop", "loop", "loop", "branch", "call"]))
+    original = draw.block([], draw.names(3), 2, 0, random.choice(["loop", *draw.nesting]))
     for _ in range(copies or random.choice([2, 2, 3])):
         copy = _changed(original, draw) if not exact and draw.chance(0.4) else original
         inputs = list(arguments)
@@ -324,10 +330,10 @@ def _program(random, printer, copies=None):
         copy, extras = packer.block(copy, () if exact else outputs)
         user = draw.step("binary", *draw.pick([*copy.results, *extras], 2), detail="add")
         steps += [*copy.steps, user]
+        outputs += [*copy.results, *extras, *user.results]
         if draw.effects and draw.chance(0.5):
             steps += draw.statement(list(copy.results), 0, random.choice(draw.effects))
             outputs += steps[-1].results
-        outputs += [*copy.results, *extras, *user.results]
     return printer().module(Block(arguments, tuple(steps), tuple(outputs)))
 
 

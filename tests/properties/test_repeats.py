@@ -12,6 +12,11 @@ from tests.support import count_ops
 RULES = {"repeated call", "repeated loop", "repeated branch", "duplicate", "inlined call", "merged loops"}
 
 
+def several(write, random):
+    """Most of a check's time goes into starting the compiler, so programs share a module."""
+    return "\n".join(["module {", *(f"module @p{n} {{\n{write(random)}\n}}" for n in range(8)), "}"])
+
+
 def no_more_work(result, verdict):
     assert verdict.work_after.float_ops <= verdict.work_before.float_ops, result.before
     assert verdict.work_after.loads <= verdict.work_before.loads, result.before
@@ -25,12 +30,16 @@ def valid_after_each_step(result, verdict):
 
 
 def test_scf():
-    tally = assert_sound(programs(scf_repeats), "cse", examples=30, share=0.9, also=no_more_work, trials=8)
+    modules = programs(partial(several, scf_repeats))
+    tally = assert_sound(modules, "cse", examples=10, share=1, also=no_more_work, trials=8)
     assert set(tally.rules) >= RULES
+    assert {"trip counts differ", "dependence", "side effect", "no dominance"} <= set(tally.declined)
 
 
 def test_stablehlo():
-    tally = assert_sound(programs(stablehlo_repeats), "cse", examples=8, share=0.9, also=no_more_work, trials=8)
+    tally = assert_sound(
+        programs(stablehlo_repeats), "cse", examples=8, share=0.9, also=no_more_work, trials=8
+    )
     assert {"inlined call", "merged loops"} <= set(tally.rules)
 
 
