@@ -54,6 +54,18 @@ def hlo_main(*lines, results="%a#2, %b#2", others=""):
     {others}""")
 
 
+def two_callees(body):
+    """`@a` and `@b` have this body, but for the words in braces, as in `{{tanh|sine}}`."""
+    helpers = [
+        f"func.func private @{name}(%x: M, %w: M) -> M {{\n"
+        + re.sub(r"\{\{(.*?)\|(.*?)\}\}", rf"\{group}", body)
+        + "\nreturn %result : M\n}"
+        for group, name in enumerate("ab", 1)
+    ]
+    calls = [f"%{name} = call @{name}(%x, %w) : (M, M) -> M" for name in "ab"]
+    return hlo_main(*calls, results="%a, %b", others="\n".join(helpers))
+
+
 def fold(name, own, inside="", step="%c1"):
     """An `scf.for` whose results are a power and a total of its own."""
     return f"""%{name}:2 = scf.for %i = %c0 to %n step {step} iter_args(%h = %x, %total = %x) -> (f32, f32) {{
@@ -182,34 +194,14 @@ def test_loops_with_effects_stay_apart(effect, tags):
 
 @pytest.mark.parametrize("effect", ["rng", "custom_call"])
 def test_effects_in_callees_keep_their_number(effect):
-    helpers = [
-        f"""func.func private @{name}(%x: M, %w: M) -> M {{
-          %product = dot(%x, %w)
-          {EFFECTS[effect].format("drawn")}
-          %result = stablehlo.add %product, %drawn : M
-          return %result : M
-        }}"""
-        for name in "ab"
-    ]
-    calls = [f"%{name} = call @{name}(%x, %w) : (M, M) -> M" for name in "ab"]
-    after = rewritten(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse").after
-    main = after[: after.index("func.func private")] if "func.func private" in after else after
-    assert main.count("call @a") + main.count("call @b") + main.count('tag = "drawn"') == 2
+    body = f"%product = dot(%x, %w)\n{EFFECTS[effect].format('drawn')}\n%result = dot(%product, %drawn)"
+    main = rewritten(two_callees(body), "cse").after.partition("func.func private")[0]
+    assert main.count("stablehlo.dot_general") == 3 and main.count('tag = "drawn"') == 2
 
 
 def test_equal_barriers_in_two_callees_both_stay():
-    helpers = [
-        f"""func.func private @{name}(%x: M, %w: M) -> M {{
-          %again = stablehlo.optimization_barrier %x : M
-          %product = dot(%again, %w)
-          %result = stablehlo.{own} %product : M
-          return %result : M
-        }}"""
-        for name, own in (("a", "tanh"), ("b", "sine"))
-    ]
-    calls = [f"%{name} = call @{name}(%x, %w) : (M, M) -> M" for name in "ab"]
-    result = dedup(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse")
-    assert rules(result.rewrites) == {"dead"}
+    body = "%again = stablehlo.optimization_barrier %x : M\n%result = dot(%again, %w)"
+    assert rules(dedup(two_callees(body), "cse").rewrites) == {"dead"}
 
 
 DIVISION = """%q = arith.divui %i, %d : index
@@ -274,45 +266,91 @@ def test_loops_that_compare_their_bounds_differently_stay_apart():
 
 
 def test_an_inner_loop_does_not_carry_the_value_of_the_outer_one():
-    """Both loops count alike, and carry values that start and grow alike."""
+    """The two count alike, and carry values that start and grow alike."""
+    nest = """%a:2 = scf.for %i = %c0 to %n step %c1 iter_args(%h = %x, %total = %x) -> (f32, f32) {
+      %next = arith.addf %h, %x : f32
+      %inner = scf.for %j = %c0 to %n step %c1 iter_args(%g = %x) -> f32 {
+        %grown = arith.addf %g, %x : f32
+        scf.yield %grown : f32
+      }
+      %new = arith.addf %total, %inner : f32
+      scf.yield %next, %new : f32, f32
+    }"""
+    assert rules(dedup(scf_main(nest, results="%a#0, %a#1"), "cse").rewrites) == {"dead"}
 
-    def loop(name, step):
-        return f"""%{name} = scf.for %i_{name} = %c0 to %n step %c1 iter_args(%h_{name} = %x) -> f32 {{
-          {step}
-          %next_{name} = arith.addf %h_{name}, %x : f32
-          scf.yield %next_{name} : f32
+
+def test_work_in_two_branches_is_no_reason_to_inline_them():
+    body = """%corner = stablehlo.slice {{%x|%w}} [0:1, 0:1] : (M) -> tensor<1x1xf32>
+    %scalar = stablehlo.reshape %corner : (tensor<1x1xf32>) -> tensor<f32>
+    %which = stablehlo.convert %scalar : (tensor<f32>) -> tensor<i32>
+    %result = "stablehlo.case"(%which) ({
+      %product = dot(%x, %w)
+      stablehlo.return %product : M
+    }, {
+      stablehlo.return %x : M
+    }) : (tensor<i32>) -> M"""
+    result = dedup(two_callees(body), "cse")
+    assert rules(result.rewrites) == {"dead"} and rules(result.missed) == {"no dominance"}
+
+
+def test_switches_on_other_cases_differ():
+    switches = [
+        f"%{name} = scf.index_switch %n -> f32 case {number} {{ scf.yield %power#0 : f32 }} "
+        "default { scf.yield %x : f32 }"
+        for number, name in enumerate("ab")
+    ]
+    result = dedup(scf_main(fold("power", "addf"), *switches, results="%a, %b"), "cse")
+    assert rules(result.rewrites) == {"dead"}
+
+
+def test_loops_with_other_attributes_may_run_more_often():
+    """An attribute such as `unsignedCmp` changes what the bounds mean."""
+    result = dedup(scf_main(fold("a", "addf"), fold("b", "addf") + " {unsignedCmp}"), "cse")
+    assert rules(result.rewrites) == {"dead"}
+
+
+def test_a_result_of_another_type_is_no_substitute():
+    choice = '"stablehlo.case"(%loop#0) ({ stablehlo.return %x : M }) : (tensor<i32>) ->'
+    lines = f"""%a = {choice} M
+    %vague = {choice} tensor<?x4xf32>
+    %b = tensor.cast %vague : tensor<?x4xf32> to M"""
+    assert not dedup(hlo_main(scan("loop", "add"), lines, results="%a, %b"), "cse").rewrites
+
+
+def test_a_region_with_jumps_is_not_looked_into():
+    def region(name, first, second):
+        return f"""%{name} = scf.execute_region -> f32 {{
+          cf.cond_br %nonzero, ^{first}, ^{second}
+        ^left:
+          scf.yield %power#0 : f32
+        ^right:
+          scf.yield %x : f32
         }}"""
 
-    inner = loop("inner", "%both = arith.divf %h_inner, %h_a : f32\nmemref.store %both, %m[] : memref<f32>")
-    assert rewritten(scf_main(loop("a", inner), results="%a, %a"), "cse").check(trials=8)
+    regions = region("a", "left", "right"), region("b", "right", "left")
+    assert not dedup(scf_main(fold("power", "addf"), *regions, results="%a, %b"), "cse").rewrites
+
+
+def test_a_long_chain_of_calls_does_not_exhaust_the_stack():
+    levels = ["func.func private @f0(%x: f32) -> f32 {\n%y = math.sin %x : f32\nreturn %y : f32\n}"]
+    levels += [
+        f"func.func private @f{n + 1}(%x: f32) -> f32 {{ %y = call @f{n}(%x) : (f32) -> f32 return %y : f32 }}"
+        for n in range(5000)
+    ]
+    text = scf_main("%a = call @f5000(%x) : (f32) -> f32", results="%a, %a", others="\n".join(levels))
+    assert rules(dedup(text, "cse").rewrites) == {"dead"}
 
 
 def test_elided_constants_in_two_callees_may_differ():
-    helpers = [
-        f"""func.func private @{name}(%x: M) -> M {{
-          %w = stablehlo.constant dense_resource<__elided__> : M
-          %product = dot(%x, %w)
-          return %product : M
-        }}"""
-        for name in "ab"
-    ]
-    calls = [f"%{name} = call @{name}(%x) : (M) -> M" for name in "ab"]
-    result = dedup(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse")
-    assert rules(result.rewrites) == {"dead"}
+    body = "%lost = stablehlo.constant dense_resource<__elided__> : M\n%result = dot(%x, %lost)"
+    assert rules(dedup(two_callees(body), "cse").rewrites) == {"dead"}
 
 
 def test_a_collective_in_two_callees_is_no_reason_to_inline_them():
-    helpers = [
-        f"""func.func private @{name}(%product: M, %w: M) -> M {{
-          {EFFECTS["all_gather"].format("gathered")}
-          %result = dot(%gathered, %w)
-          return %result : M
-        }}"""
-        for name in "ab"
-    ]
-    calls = [f"%{name} = call @{name}(%x, %w) : (M, M) -> M" for name in "ab"]
-    result = dedup(hlo_main(*calls, results="%a, %b", others="\n".join(helpers)), "cse")
-    assert rules(result.rewrites) == {"dead"}
+    body = (
+        EFFECTS["all_gather"].format("gathered").replace("%product", "%x") + "\n%result = dot(%gathered, %w)"
+    )
+    assert rules(dedup(two_callees(body), "cse").rewrites) == {"dead"}
 
 
 def test_a_region_that_never_yields_is_left_alone():

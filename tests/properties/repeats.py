@@ -1,7 +1,7 @@
 """Programs that do one computation two or three times, packaged differently and often with one change.
 
 A computation is a small tree whose values all have one type. `_Packer` rearranges a copy without changing
-what it computes, `_changed` alters one place in it, and a printer spells the tree in `scf` or StableHLO.
+what it computes, `_changes` alters one place in it, and a printer spells the tree in `scf` or StableHLO.
 """
 
 from itertools import count
@@ -36,6 +36,10 @@ class Trips(NamedTuple):
 _OPERATORS = ("add", "subtract", "subtract", "multiply", "xor")
 _PREDICATES = ("lt", "ge", "ne")
 _EFFECTS = ("load", "store")
+CHANGES = (
+    *("lower", "upper", "step", "operand of loop", "start for carried", "passed on", "outer counter"),
+    *("results", "swapped", "constant", "predicate", "arms", "store"),
+)
 
 
 def _captured(steps, results=()):
@@ -253,7 +257,8 @@ def _variants(block, scope, draw):
     if len(set(block.results)) > 1:
         yield "results", block._replace(results=block.results[1:] + block.results[:1])
     if len(block.arguments) > 1:
-        yield "passed on", block._replace(results=(*block.results[:-1], *draw.pick(block.arguments)))
+        other = draw.random.choice(block.arguments[:-1])
+        yield "passed on", block._replace(results=(*block.results[:-1], other))
 
 
 def _step_variants(step, scope, draw):
@@ -297,12 +302,16 @@ def _with_outer_counter(body):
             yield body._replace(steps=tuple(confused if step is inner else step for step in body.steps))
 
 
-def _changed(block, draw):
-    """Each kind of change is as likely as any other, however few places it has."""
+def _changes(block, draw):
+    """A variant for each kind of change that the block has a place for."""
     kinds = {}
     for change, variant in _variants(block._replace(arguments=()), block.arguments, draw):
-        kinds.setdefault(change, []).append(variant)
-    return draw.random.choice(draw.random.choice(list(kinds.values())))._replace(arguments=block.arguments)
+        kinds.setdefault(change, []).append(variant._replace(arguments=block.arguments))
+    return {change: draw.random.choice(variants) for change, variants in kinds.items()}
+
+
+def _instance(block, inputs, draw):
+    return _renamed(block._replace(arguments=()), dict(zip(block.arguments, inputs, strict=True)), draw.name)
 
 
 def _program(random, printer, copies=None):
@@ -318,13 +327,13 @@ def _program(random, printer, copies=None):
     arguments, steps, outputs = draw.names(3), [], []
     original = draw.block([], draw.names(3), 2, 0, random.choice(["loop", *draw.nesting]))
     for _ in range(copies or random.choice([2, 2, 3])):
-        copy = _changed(original, draw) if not exact and draw.chance(0.4) else original
+        copy = original
+        if not exact and draw.chance(0.4):
+            copy = random.choice(list(_changes(original, draw).values()))
         inputs = list(arguments)
         if outputs and not exact and draw.chance(0.1):
             inputs[random.randrange(3)] = random.choice(outputs)
-        copy = _renamed(
-            copy._replace(arguments=()), dict(zip(copy.arguments, inputs, strict=True)), draw.name
-        )
+        copy = _instance(copy, inputs, draw)
         if not exact and draw.chance(0.25):
             copy = _enclosed(copy, arguments, draw)
         copy, extras = packer.block(copy, () if exact else outputs)
@@ -528,6 +537,19 @@ class _Hlo(_Printer):
 
 def scf_repeats(random, copies=None):
     return _program(random, _Scf, copies)
+
+
+def near_miss(change, random):
+    """A loop and a copy with one kind of change, and no packaging that would keep them apart anyway."""
+    while True:
+        draw = _Drawer(random, ("store",) * (change == "store"), branches=True)
+        arguments = draw.names(3)
+        loop = draw.loop(list(arguments), 2, 0)
+        original = Block(arguments, (loop,), loop.results)
+        if changed := _changes(original, draw).get(change):
+            break
+    first, second = (_instance(copy, arguments, draw) for copy in draw.shuffled([original, changed]))
+    return _Scf().module(Block(arguments, first.steps + second.steps, first.results + second.results))
 
 
 def stablehlo_repeats(random, copies=None):

@@ -4,7 +4,7 @@ from functools import partial
 
 import pytest
 
-from tests.properties.repeats import scf_repeats, stablehlo_repeats
+from tests.properties.repeats import CHANGES, near_miss, scf_repeats, stablehlo_repeats
 from tests.properties.support import assert_sound
 from tests.properties.writer import programs
 from tests.support import count_ops
@@ -31,9 +31,15 @@ def valid_after_each_step(result, verdict):
 
 def test_scf():
     modules = programs(partial(several, scf_repeats))
-    tally = assert_sound(modules, "cse", examples=10, share=1, also=no_more_work, trials=8)
+    tally = assert_sound(modules, "cse", examples=8, share=1, also=no_more_work, trials=8)
     assert set(tally.rules) >= RULES
     assert {"trip counts differ", "dependence", "side effect", "no dominance"} <= set(tally.declined)
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_one_change_keeps_two_loops_apart(change):
+    modules = programs(partial(several, partial(near_miss, change)))
+    assert_sound(modules, "cse", examples=1, share=1, also=no_more_work, trials=8)
 
 
 def test_stablehlo():
