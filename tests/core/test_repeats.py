@@ -334,7 +334,7 @@ def test_a_region_with_jumps_is_not_looked_into():
 def test_a_long_chain_of_calls_does_not_exhaust_the_stack():
     levels = ["func.func private @f0(%x: f32) -> f32 {\n%y = math.sin %x : f32\nreturn %y : f32\n}"]
     levels += [
-        f"func.func private @f{n + 1}(%x: f32) -> f32 {{ %y = call @f{n}(%x) : (f32) -> f32 return %y : f32 }}"
+        f"func.func private @f{n + 1}(%x: f32) -> f32 {{%y = call @f{n}(%x) : (f32) -> f32 return %y : f32}}"
         for n in range(5000)
     ]
     text = scf_main("%a = call @f5000(%x) : (f32) -> f32", results="%a, %a", others="\n".join(levels))
@@ -374,3 +374,66 @@ def test_a_constant_that_a_reducer_captures_stays_a_constant():
       stablehlo.return %scaled : tensor<f32>
     }) {dimensions = array<i64: 0, 1>} : (M) -> M"""
     assert rules(dedup(hlo_main(lines, results="%a, %b", others=helper), "cse").rewrites) == {"dead"}
+
+
+def test_work_in_the_condition_of_one_loop_and_the_body_of_another_merges_nothing():
+    test = """%product = dot(%h, %w)
+      %corner = stablehlo.slice %product [0:1, 0:1] : (M) -> tensor<1x1xf32>
+      %scalar = stablehlo.reshape %corner : (tensor<1x1xf32>) -> tensor<f32>
+      %more = stablehlo.convert %scalar : (tensor<f32>) -> tensor<i1>"""
+    first = f"""%a:2 = stablehlo.while(%h = %x, %total = %x) : M, M
+    cond {{
+      {test}
+      stablehlo.return %more : tensor<i1>
+    }} do {{
+      %next = stablehlo.subtract %h, %w : M
+      %new = stablehlo.negate %total : M
+      stablehlo.return %next, %new : M, M
+    }}"""
+    second = first.replace("%a:2", "%b:2").replace("stablehlo.negate %total : M", "dot(%h, %w)")
+    result = rewritten(hlo_main(first, second, results="%a#1, %b#1"), "cse")
+    assert count_ops(result.after)["stablehlo.dot_general"] == 2 and result.missed
+
+
+def test_the_index_of_an_affine_load_stays_affine():
+    text = """func.func private @next(%i: index) -> index {
+      %next = affine.apply affine_map<(i) -> (i + 1)>(%i)
+      return %next : index
+    }
+    func.func @main(%m: memref<8xf32>, %n: index) {
+      affine.for %i = 0 to 4 {
+        %called = func.call @next(%i) : (index) -> index
+        %next = affine.apply affine_map<(i) -> (i + 1)>(%i)
+        %loaded = affine.load %m[%next] : memref<8xf32>
+        memref.store %loaded, %m[%called] : memref<8xf32>
+      }
+      return
+    }"""
+    assert not dedup(text, "cse").rewrites
+
+
+def test_equal_collectives_that_are_out_of_step_may_give_other_values():
+    reduce = "shard.all_reduce %h on @g grid_axes = [0] : tensor<2xf32> -> tensor<2xf32>"
+    text = f"""shard.grid @g(shape = 2)
+    func.func private @sine(%x: tensor<2xf32>) -> tensor<2xf32> {{
+      %y = math.sin %x : tensor<2xf32>
+      return %y : tensor<2xf32>
+    }}
+    func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{
+      %me = shard.process_linear_index on @g : index
+      %r:2 = scf.while (%h = %x, %left = %me) : (tensor<2xf32>, index) -> (tensor<2xf32>, index) {{
+        %p = {reduce}
+        %q = {reduce}
+        %a = func.call @sine(%p) : (tensor<2xf32>) -> tensor<2xf32>
+        %c = func.call @sine(%q) : (tensor<2xf32>) -> tensor<2xf32>
+        %sum = arith.addf %a, %c : tensor<2xf32>
+        %more = arith.index_cast %left : index to i1
+        scf.condition(%more) %sum, %left : tensor<2xf32>, index
+      }} do {{
+      ^bb0(%h: tensor<2xf32>, %left: index):
+        %none = arith.constant 0 : index
+        scf.yield %h, %none : tensor<2xf32>, index
+      }}
+      return %r#0 : tensor<2xf32>
+    }}"""
+    assert not dedup(text, "cse").rewrites
