@@ -97,6 +97,7 @@ def scf_main(*lines, results="%a#1, %b#1", others=""):
         ("call_result_reused", "duplicate"),
         ("loop_repeated", "repeated loop"),
         ("loop_merged", "merged loops"),
+        ("call_merged_branches", "merged branches"),
         ("loop_invariant", "duplicate"),
     ],
 )
@@ -376,25 +377,6 @@ def test_a_constant_that_a_reducer_captures_stays_a_constant():
     assert rules(dedup(hlo_main(lines, results="%a, %b", others=helper), "cse").rewrites) == {"dead"}
 
 
-def test_work_in_the_condition_of_one_loop_and_the_body_of_another_merges_nothing():
-    test = """%product = dot(%h, %w)
-      %corner = stablehlo.slice %product [0:1, 0:1] : (M) -> tensor<1x1xf32>
-      %scalar = stablehlo.reshape %corner : (tensor<1x1xf32>) -> tensor<f32>
-      %more = stablehlo.convert %scalar : (tensor<f32>) -> tensor<i1>"""
-    first = f"""%a:2 = stablehlo.while(%h = %x, %total = %x) : M, M
-    cond {{
-      {test}
-      stablehlo.return %more : tensor<i1>
-    }} do {{
-      %next = stablehlo.subtract %h, %w : M
-      %new = stablehlo.negate %total : M
-      stablehlo.return %next, %new : M, M
-    }}"""
-    second = first.replace("%a:2", "%b:2").replace("stablehlo.negate %total : M", "dot(%h, %w)")
-    result = rewritten(hlo_main(first, second, results="%a#1, %b#1"), "cse")
-    assert count_ops(result.after)["stablehlo.dot_general"] == 2 and result.missed
-
-
 def test_the_index_of_an_affine_load_stays_affine():
     text = """func.func private @next(%i: index) -> index {
       %next = affine.apply affine_map<(i) -> (i + 1)>(%i)
@@ -413,27 +395,45 @@ def test_the_index_of_an_affine_load_stays_affine():
 
 
 def test_equal_collectives_that_are_out_of_step_may_give_other_values():
-    reduce = "shard.all_reduce %h on @g grid_axes = [0] : tensor<2xf32> -> tensor<2xf32>"
+    reduce = "shard.all_reduce %x on @g grid_axes = [0] : tensor<2xf32> -> tensor<2xf32>"
+
+    def on_one_device(name, predicate):
+        return f"""%is_{name} = arith.cmpi {predicate}, %me, %c0 : index
+        scf.if %is_{name} {{
+          %unused = {reduce}
+        }}"""
+
     text = f"""shard.grid @g(shape = 2)
     func.func private @sine(%x: tensor<2xf32>) -> tensor<2xf32> {{
       %y = math.sin %x : tensor<2xf32>
       return %y : tensor<2xf32>
     }}
-    func.func @main(%x: tensor<2xf32>) -> tensor<2xf32> {{
+    func.func @main(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {{
+      %c0 = arith.constant 0 : index
       %me = shard.process_linear_index on @g : index
-      %r:2 = scf.while (%h = %x, %left = %me) : (tensor<2xf32>, index) -> (tensor<2xf32>, index) {{
-        %p = {reduce}
-        %q = {reduce}
-        %a = func.call @sine(%p) : (tensor<2xf32>) -> tensor<2xf32>
-        %c = func.call @sine(%q) : (tensor<2xf32>) -> tensor<2xf32>
-        %sum = arith.addf %a, %c : tensor<2xf32>
-        %more = arith.index_cast %left : index to i1
-        scf.condition(%more) %sum, %left : tensor<2xf32>, index
-      }} do {{
-      ^bb0(%h: tensor<2xf32>, %left: index):
-        %none = arith.constant 0 : index
-        scf.yield %h, %none : tensor<2xf32>, index
-      }}
-      return %r#0 : tensor<2xf32>
+      {on_one_device("first", "eq")}
+      %p = {reduce}
+      %a = func.call @sine(%p) : (tensor<2xf32>) -> tensor<2xf32>
+      %q = {reduce}
+      %b = func.call @sine(%q) : (tensor<2xf32>) -> tensor<2xf32>
+      {on_one_device("other", "ne")}
+      return %a, %b : tensor<2xf32>, tensor<2xf32>
     }}"""
     assert not dedup(text, "cse").rewrites
+
+
+def test_branches_with_other_numbers_of_cases_stay_apart():
+    extra = f"}}, {{\nstablehlo.return %w : {MATRIX}\n}}) :"
+    text = extra.join(case("call_merged_branches").read_text().rsplit("}) :", 1))
+    result = dedup(text, "cse")
+    assert not result.rewrites and result.missed
+
+
+def test_work_in_opposite_cases_is_no_reason_to_merge_branches():
+    def choice(name, *arms):
+        regions = "}, {".join(arms)
+        return f'%{name} = "stablehlo.case"(%one) ({{{regions}}}) : (tensor<i32>) -> M'
+
+    work, rest = "%product = dot(%x, %w)\nstablehlo.return %product : M", "stablehlo.return %x : M"
+    text = hlo_main(choice("a", work, rest), choice("b", rest, work), results="%a, %b")
+    assert rules(dedup(text, "cse").rewrites) == {"dead"}
