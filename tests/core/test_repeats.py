@@ -395,7 +395,7 @@ def test_the_index_of_an_affine_load_stays_affine():
 
 
 def test_equal_collectives_that_are_out_of_step_may_give_other_values():
-    reduce = "shard.all_reduce %x on @g grid_axes = [0] : tensor<2xf32> -> tensor<2xf32>"
+    reduce = "shard.all_reduce %y on @g grid_axes = [0] : tensor<2xf32> -> tensor<2xf32>"
 
     def on_one_device(name, predicate):
         return f"""%is_{name} = arith.cmpi {predicate}, %me, %c0 : index
@@ -411,6 +411,7 @@ def test_equal_collectives_that_are_out_of_step_may_give_other_values():
     func.func @main(%x: tensor<2xf32>) -> (tensor<2xf32>, tensor<2xf32>) {{
       %c0 = arith.constant 0 : index
       %me = shard.process_linear_index on @g : index
+      %y = func.call @sine(%x) : (tensor<2xf32>) -> tensor<2xf32>
       {on_one_device("first", "eq")}
       %p = {reduce}
       %a = func.call @sine(%p) : (tensor<2xf32>) -> tensor<2xf32>
@@ -437,3 +438,18 @@ def test_work_in_opposite_cases_is_no_reason_to_merge_branches():
     work, rest = "%product = dot(%x, %w)\nstablehlo.return %product : M", "stablehlo.return %x : M"
     text = hlo_main(choice("a", work, rest), choice("b", rest, work), results="%a, %b")
     assert rules(dedup(text, "cse").rewrites) == {"dead"}
+
+
+def test_equal_tensors_that_become_two_buffers_stay_apart():
+    text = """func.func private @sine(%x: tensor<2xf32>) -> tensor<2xf32> {
+      %y = math.sin %x : tensor<2xf32>
+      return %y : tensor<2xf32>
+    }
+    func.func @main(%x: tensor<2xf32>, %v: f32, %i: index) -> tensor<2xf32> {
+      %a = call @sine(%x) : (tensor<2xf32>) -> tensor<2xf32>
+      %buffer = bufferization.to_buffer %a : tensor<2xf32> to memref<2xf32>
+      memref.store %v, %buffer[%i] : memref<2xf32>
+      %b = math.sin %x : tensor<2xf32>
+      return %b : tensor<2xf32>
+    }"""
+    assert not dedup(text, "cse").rewrites
