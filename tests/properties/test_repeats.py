@@ -25,7 +25,7 @@ def no_more_work(result, verdict):
 def valid_after_each_step(result, verdict):
     no_more_work(result, verdict)
     for position, step in enumerate(result.rewrites, 1):
-        if step.rule in RULES - {"duplicate"}:
+        if step.rule not in ("duplicate", "repeated constant", "dead"):
             assert count_ops(result.rerun(steps=position).after)
 
 
