@@ -453,3 +453,23 @@ def test_equal_tensors_that_become_two_buffers_stay_apart():
       return %b : tensor<2xf32>
     }"""
     assert not dedup(text, "cse").rewrites
+
+
+def test_a_counter_keeps_its_own_step():
+    result = dedup("""
+    func.func @main() -> (tensor<i32>, tensor<i32>) {
+      %zero = stablehlo.constant dense<0> : tensor<i32>
+      %one = stablehlo.constant dense<1> : tensor<i32>
+      %ten = stablehlo.constant dense<10> : tensor<i32>
+      %r:2 = stablehlo.while(%i = %zero, %j = %zero) : tensor<i32>, tensor<i32>
+      cond {
+        %more = stablehlo.compare LT, %i, %ten : (tensor<i32>, tensor<i32>) -> tensor<i1>
+        stablehlo.return %more : tensor<i1>
+      } do {
+        %next_j = stablehlo.add %j, %one : tensor<i32>
+        %next_i = stablehlo.add %i, %one : tensor<i32>
+        stablehlo.return %next_i, %next_j : tensor<i32>, tensor<i32>
+      }
+      return %r#0, %r#1 : tensor<i32>, tensor<i32>
+    }""")
+    assert list(result.snapshot("after").trips.values()) == [10]

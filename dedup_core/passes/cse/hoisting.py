@@ -12,6 +12,8 @@ from dedup_core.model.graphs import postorder
 from dedup_core.ops.semantics import PURE, Role
 from dedup_core.ops.table import entry
 
+_HLO = ("stablehlo.", "mhlo.", "chlo.", "sdy.")
+
 
 class Hoisting:
     def __init__(self, effects: Effects) -> None:
@@ -19,7 +21,7 @@ class Hoisting:
 
     def plan(self, later: Op, earlier: Op) -> list[Op] | Refusal:
         """The ops to move in front of `earlier`, in their new order. The last is `later`."""
-        if isinstance(moving := self.needed_by(later, earlier), Refusal):
+        if isinstance(moving := self._needed_by(later, earlier), Refusal):
             return moving
         for op in moving:
             if not self._effects.of(op).pure:
@@ -30,7 +32,7 @@ class Hoisting:
                 return Refusal("side effect", reason, op)
         return moving
 
-    def needed_by(self, later: Op, earlier: Op) -> list[Op] | Refusal:
+    def _needed_by(self, later: Op, earlier: Op) -> list[Op] | Refusal:
         """The ops after `earlier` that `later` depends on, and `later`, unless it depends on `earlier`."""
         ids, block = self._ids, block_of(earlier)
 
@@ -63,6 +65,3 @@ class Hoisting:
             if op.parent is not None and ((effect := self._effects.of(op)).observable or effect.recursive):
                 found[self._ids.number[op.parent]].append(op)
         return found
-
-
-_HLO = ("stablehlo.", "mhlo.", "chlo.", "sdy.")

@@ -118,7 +118,7 @@ def _inline(sharing: Sharing, unfolding: Unfolding, rewriter: Rewriter) -> None:
         return
     subject = " and ".join("the " + describe(site.op) for site in calls)
     name = rewriter.ids.names[sharing.pair[1].instruction.id]
-    reason = f"A {name} is computed twice. Inlining {subject} brings the two together."
+    reason = f"One {name} is computed twice. Inlining {subject} brings the two together."
     with rewriter.rewrite("inlined call", reason) as edit:
         for site in calls:
             inline(edit, site.op, unfolding.callee(site.instruction))

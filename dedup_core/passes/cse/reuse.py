@@ -1,8 +1,10 @@
 """Remove an op, a call, a loop or a branch whose results other ops have computed, or are about to.
 
-%a:2 = call @with_residual(%x)             %a:2 = call @with_residual(%x)
-%b = call @plain(%x)                =>     return %a#0, %a#1, %a#0
-return %a#0, %a#1, %b
+    %a:2 = call @with_residual(%x)             %a:2 = call @with_residual(%x)
+    %b = call @plain(%x)                =>     return %a#0, %a#1, %a#0
+    return %a#0, %a#1, %b
+
+No op runs more often than it did, and none on a path where it didn't.
 """
 
 from collections import defaultdict
@@ -13,8 +15,9 @@ from dedup_core.analysis.numbering import Context, Numbering, Site
 from dedup_core.analysis.unfolding import Form
 from dedup_core.ir.bindings import Op, Value
 from dedup_core.ir.llvm19 import is_before
-from dedup_core.ir.navigate import attribute_value, line_of
+from dedup_core.ir.navigate import attribute_value, line_of, users
 from dedup_core.ir.rewriter import Rewriter
+from dedup_core.ops.table import entry
 from dedup_core.ops.work import is_expensive, work_of
 from dedup_core.passes.cse.hoisting import Hoisting
 
@@ -103,12 +106,14 @@ def _is_complete(site: Site, supply: Supply, effects: Effects) -> bool:
 
 
 def _is_worth_it(site: Site, supply: Supply, numbering: Numbering) -> bool:
-    """A constant or a loop's counter is better left where analyses can see it than taken from a call."""
+    """A constant, or the step of a loop's counter, is better left where analyses can see it."""
     if site.form is not Form.PLAIN or is_expensive(site.op):
         return True
     if numbering.terms.constant.issuperset(site.results):
         return False
-    return all(other.form is Form.PLAIN for other, _ in supply.values()) or work_of(site.op) > 0
+    is_yielded = any(entry(user.name).terminator for user in users(_value(site, 0)))
+    is_plain = all(other.form is Form.PLAIN for other, _ in supply.values())
+    return (is_plain and not (is_yielded and site.context.loops)) or work_of(site.op) > 0
 
 
 def _replace(site: Site, supply: Supply, moving: Sequence[Op], rewriter: Rewriter) -> None:

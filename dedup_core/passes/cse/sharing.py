@@ -52,16 +52,17 @@ def shared_work(numbering: Numbering, unfolding: Unfolding) -> list[Sharing]:
         if not expensive and (site.results[0] in numbering.terms.constant or not work(site)):
             continue
         if (new := _sharing(earlier, site, unfolding)) is not None:
-            sharing = found.setdefault((new.obstacles, new.refusal is None), new)
+            # By the innermost contexts, so that it is worth as much once the outer calls are inlined.
+            sharing = found.setdefault((earlier.context, site.context, new.refusal is None), new)
             sharing.work += work(site)
             sharing.is_expensive |= expensive
             if work(site) > sharing.most_work:
                 sharing.pair, sharing.most_work = (earlier, site), work(site)
 
     # Adding up all work takes long, so it stops once all that is cheap is known to be too little.
-    cheap = [each.work for each in found.values() if not each.is_expensive]
-    together = sum(cheap) / MIN_SHARE_TOGETHER
-    enough = max(together, max(cheap, default=0) / MIN_SHARE)
+    cheap = [each for each in found.values() if not each.is_expensive]
+    together = sum(each.work for each in cheap if each.refusal is None) / MIN_SHARE_TOGETHER
+    enough = max(together, max((each.work for each in cheap), default=0) / MIN_SHARE)
     others = (site for site in numbering.sites if site.form is Form.PLAIN and site.context.depth)
     outermost = sorted(numbering.ops, key=lambda n: not has_expensive_name(ids.names[n])) if enough else []
     total = 0
