@@ -3,6 +3,7 @@
 import re
 from functools import cached_property
 
+from dedup_core.compare.places import defining
 from dedup_core.model.diff import Diff
 from dedup_core.model.kinds import Tiling
 from dedup_core.model.snapshot import Block, Op, Value
@@ -18,6 +19,7 @@ class Names:
         self.mapping = diff.mapping
         self._text = text
         self._input_size = len(diff.before.kinds)
+        self._moved = {number for step in diff.steps for number in step.moved}
 
     def label(self, op: Op) -> str:
         """What to call an op in a few characters."""
@@ -55,11 +57,28 @@ class Names:
     def _author(self, op: Op) -> int | None:
         """A tile of a value may go by its name. Any other new op may compute something else."""
         origin = self._original(op)
-        if origin is None or origin == op.id:
+        if origin is None or self._would_clash(op, origin):
+            return None
+        if origin == op.id:
             return origin
         same_value = not op.operands or in_tiled_loop(op)
         takes_over = self.mapping.survivors(origin)[0] == op.id and origin not in self.snapshot
         return origin if same_value and takes_over else None
+
+    def _would_clash(self, op: Op, origin: int) -> bool:
+        """Whether an op has come to a place where its name may be another's."""
+        if origin != op.id:
+            return op.frame.id < self._input_size and op.frame.id != self._text.snapshot[origin].frame.id
+        if op.id not in self._moved:
+            return False
+        names = dict.fromkeys(name.partition("#")[0] for name in self._text.results(origin))
+        others = (
+            each.id for name in names for each in defining(self._text, name) if each.id in self.snapshot
+        )
+        return any(
+            self.snapshot[other].frame == op.frame and (other < op.id or other not in self._moved)
+            for other in others
+        )
 
     def _invented(self, stem: str, op: Op, suffix: str = "") -> str:
         serial = op.id - self._input_size + 1

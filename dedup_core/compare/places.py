@@ -41,12 +41,12 @@ def search(text: Text, query: str) -> list[Op]:
         owners = sorted(number for number, symbol in snapshot.symbols.items() if symbol == query[1:])
         return [snapshot[number] for number in owners if number and snapshot[number].regions]
     if query.startswith("%"):
-        return _defining(text, query)
+        return defining(text, query)
     of_kind = [op for op in snapshot.find(lambda kind: bool(query) and query in kind.name) if op.id]
-    return list(dict.fromkeys([*search(text, f"@{query}"), *_defining(text, f"%{query}"), *of_kind]))
+    return list(dict.fromkeys([*search(text, f"@{query}"), *defining(text, f"%{query}"), *of_kind]))
 
 
-def _defining(text: Text, name: str) -> list[Op]:
+def defining(text: Text, name: str) -> list[Op]:
     """Searching the text first spares working out the names of all ops."""
     source, ids, found = text.snapshot.source.text, range(len(text.snapshot.kinds)), []
     for match in islice(re.finditer(rf"{re.escape(name)}(?::\d+)?(?:\s*,\s*{NAME})*\s*=", source), 100):

@@ -90,7 +90,8 @@ def value_numbering(module):
 def test_a_student_s_cse_removes_nothing_that_ours_keeps(path):
     register_pass("dead", dead_code)
     register_pass("numbering", value_numbering)
-    theirs, ours = (count_ops(dedup(path, passes).after) for passes in ("numbering,dead", "cse"))
+    # It is merge that removes a function once it has been inlined.
+    theirs, ours = (count_ops(dedup(path, passes).after) for passes in ("numbering,dead,merge", "cse,merge"))
     assert theirs == ours if path.stem in ("cse_commutative_chain", "cse_dead_ops") else theirs >= ours
 
 
