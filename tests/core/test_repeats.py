@@ -473,3 +473,23 @@ def test_a_counter_keeps_its_own_step():
       return %r#0, %r#1 : tensor<i32>, tensor<i32>
     }""")
     assert list(result.snapshot("after").trips.values()) == [10]
+
+
+def test_loops_that_carry_buffers_stay_apart():
+    def loop(name, last):
+        return f"""
+        %{name}:2 = scf.for %i = %zero to %n step %one iter_args(%p = %x, %q = %m) -> (f32, memref<f32>) {{
+          %shared = math.exp %x : f32
+          %next = arith.{last} %p, %shared : f32
+          scf.yield %next, %q : f32, memref<f32>
+        }}"""
+
+    result = dedup(f"""
+    func.func @main(%x: f32, %m: memref<f32>, %n: index) -> (f32, f32) {{
+      %zero = arith.constant 0 : index
+      %one = arith.constant 1 : index
+      {loop("a", "addf")}{loop("b", "mulf")}
+      return %a#0, %b#0 : f32, f32
+    }}""")
+    assert not result.rewrites
+    assert "side effect" in [record.rule for record in result.missed]
