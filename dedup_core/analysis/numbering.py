@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from dedup_core.analysis.symbols import is_call
 from dedup_core.analysis.terms import Carried, Term, Terms
 from dedup_core.analysis.unfolding import MAX_DEPTH, Form, Instruction, Unfolding
 from dedup_core.ir.bindings import Block, Op, Value
@@ -236,7 +237,7 @@ class Numbering:
 def _is_never_skipped(name: str) -> bool:
     """Calls, loops and branches; and the ops that have no operand among whose users to find them."""
     info = entry(name)
-    has_body = info.role in (Role.CALL, Role.COMPOSITE) or info.regions in (
+    has_body = is_call(name) or info.regions in (
         Regions.BRANCHES,
         Regions.REPEATED,
     )

@@ -26,7 +26,7 @@ from dedup_core.ir.navigate import (
 from dedup_core.ir.refusal import Refusal
 from dedup_core.model.graphs import postorder
 from dedup_core.ops.loops import LOOPS, Loop, has_jumps
-from dedup_core.ops.semantics import Regions, Role
+from dedup_core.ops.semantics import Regions
 from dedup_core.ops.table import entry, info_of
 
 MAX_DEPTH = 40
@@ -75,8 +75,8 @@ class Unfolding:
                 self.holders.add(number)
         self.covered: set[int] = set()
         """The functions that need no numbering of their own: a caller's has them, or they lie too deep."""
-        self.refusals: dict[int, Refusal] = {}
-        """Why a call, by its id, was not looked into."""
+        self.refusals: dict[str, tuple[Op, Refusal]] = {}
+        """By rule: the first call that was not looked into, and why."""
         self._most_ops = min(50 * len(self.ids.ops), 20_000 + 8 * len(self.ids.ops))
         self._ops_left = 3 * self._most_ops
         self._instructions: dict[int, Instruction] = {}
@@ -107,7 +107,7 @@ class Unfolding:
         if function in self._too_large or self._ops_left < 0:
             name = symbol_name(self.ids[function])
             reason = f"The calls in @{name} are too many or too deep to search for repeated work."
-            self.refusals[call.id] = Refusal("too many calls", reason)
+            self._give_up(call.op, Refusal("too many calls", reason))
             return False
         self._ops_left -= self._sizes[function]
         self.covered.add(function)
@@ -143,7 +143,7 @@ class Unfolding:
         each = Instruction(number, op, Form.PLAIN, None, operands, results, info.commutes)
         if info.terminator or info.opaque:
             return each
-        if info.role in (Role.CALL, Role.COMPOSITE) and self._is_plain_call(op):
+        if is_call(op.name) and self._is_plain_call(op):
             return each._replace(form=Form.CALL)
         if (op.name in LOOPS or info.regions is Regions.BRANCHES) and _always_yields(op):
             form = Form.LOOP if op.name in LOOPS else Form.BRANCH
@@ -162,6 +162,9 @@ class Unfolding:
         stays = effect.collective or op.name.endswith("optimization_barrier")
         return each._replace(label=label, operands=(*operands, *captured), outermost_only=stays)
 
+    def _give_up(self, call: Op, refusal: Refusal) -> None:
+        self.refusals.setdefault(refusal.rule, (call, refusal))
+
     def _label(self, key: object) -> int:
         return self._labels.setdefault(key, len(self._labels))
 
@@ -175,7 +178,7 @@ class Unfolding:
             reason = (
                 f"@{symbol_name(callee)} is recursive, so it is not searched for work that others repeat."
             )
-            self.refusals[number] = Refusal("recursion", reason)
+            self._give_up(call, Refusal("recursion", reason))
         elif function in self._sizes and not self.effects.of(call).allocates:
             self._callees[number] = function
         return number in self._callees

@@ -130,7 +130,5 @@ def _explain(found: dict[Numbering, list[Sharing]], unfolding: Unfolding, rewrit
             if sharing.refusal is not None and not sharing.is_in_one_call:
                 rewriter.decline([site.op for site in sharing.apart or sharing.pair], sharing.refusal)
         explain_near_misses(numbering, unfolding, rewriter)
-    for number, refusal in {
-        each.rule: (n, each) for n, each in reversed(unfolding.refusals.items())
-    }.values():
-        rewriter.decline([rewriter.ids[number]], refusal)
+    for call, refusal in unfolding.refusals.values():
+        rewriter.decline([call], refusal)
