@@ -62,7 +62,7 @@ class Changes:
                 if self._stays_put(number, copies[0]):
                     return Fate()
                 return Fate(Mark.MOVED, "into the loop" if in_tiled_loop(self.after[copies[0]]) else "moves")
-        if self._goes_with_parent(number):
+        if self.goes_with_parent(number):
             return Fate(Mark.REMOVED)
         if kept is not None:
             op, other = self.before[number], self.before[kept]
@@ -114,7 +114,7 @@ class Changes:
     def _absorbed(self, number: int) -> bool:
         """Whether an op took over from another on its own account, not as part of its parent."""
         others = (old for old in self.mapping.origins(number) if old != number)
-        return any(not self._goes_with_parent(old) for old in others)
+        return any(not self.goes_with_parent(old) for old in others)
 
     def _duplicated(self, number: int, step: Rewrite | None) -> int | None:
         """The op like it that was there already, and that took over from it in the step."""
@@ -139,7 +139,7 @@ class Changes:
     def _alike(self, first: int, second: int) -> bool:
         return self.after[first].name == self.after[second].name
 
-    def _goes_with_parent(self, number: int) -> bool:
+    def goes_with_parent(self, number: int) -> bool:
         step = self.removed_by.get(number)
         return step is not None and self.removed_by.get(self.before[number].parent.id) is step
 
@@ -149,7 +149,7 @@ class Changes:
         if not op.operands and not op.regions:
             return True
         parents = self.mapping.survivors(op.parent.id)
-        return self.after[new].parent.id in parents and self._goes_with_parent(old)
+        return self.after[new].parent.id in parents and self.goes_with_parent(old)
 
 
 def ops_of(step: Rewrite) -> tuple[int, ...]:

@@ -50,3 +50,15 @@ def test_calls_within_inlined_calls_count_for_the_outermost():
     wrappers = function("private @outer_f", call("%r", "@f")) + function("private @outer_g", call("%r", "@g"))
     main = function("@main", call("%a", "@outer_f"), call("%b", "@outer_g"), SUM)
     assert inlined(HELPERS + wrappers + main)[1].saving.flops == PRODUCT_FLOPS
+
+
+def test_a_large_loop_that_goes_whole_is_drawn_as_one_node():
+    def loop(name):
+        body = "\n".join(f"%v{n + 1} = math.sin %v{n} : f32" for n in range(30))
+        head = f"%{name} = scf.for %i = %n to %m step %n iter_args(%v0 = %x) -> f32"
+        return f"{head} {{\n{body}\nscf.yield %v30 : f32\n}}\n"
+
+    head = "func.func @main(%x: f32, %n: index, %m: index) -> (f32, f32) {\n"
+    explorer = explore(dedup(head + loop("a") + loop("b") + "return %a, %b : f32, f32\n}"))
+    titles = [node.title for node in explorer.opening().panels[0].nodes()]
+    assert (titles.count("scf.for"), titles.count("math.sin")) == (2, 0)
